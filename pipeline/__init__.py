@@ -1,0 +1,1 @@
+"""Wardflow's library. The folders follow the data, from `extract` to `evaluate`."""

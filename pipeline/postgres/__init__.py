@@ -1,0 +1,1 @@
+"""PostgreSQL plumbing shared by the ledger, the warehouse and the demo."""
