@@ -1,0 +1,1 @@
+"""PyTorch plumbing shared by synthesis and evaluation."""
