@@ -1,0 +1,1 @@
+"""What a table is still good for after anonymization or synthesis."""

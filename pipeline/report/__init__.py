@@ -1,0 +1,1 @@
+"""Self-contained HTML reports: one file each, with no scripts and no outside hosts."""
