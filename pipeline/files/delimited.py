@@ -82,7 +82,7 @@ class DelimitedFile(TextFile):
             encoding=self.options.encoding,
         )
         parsing = arrow_csv.ParseOptions(
-            self._delimiter, newlines_in_values=True, invalid_row_handler=judge
+            delimiter=self._delimiter, newlines_in_values=True, invalid_row_handler=judge
         )
         as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         try:

@@ -34,11 +34,13 @@ def infer(text: pa.ChunkedArray, options: FileOptions, place: str) -> pa.Chunked
 
 
 def _as_numbers(values: pa.Array, options: FileOptions, place: str) -> pa.Array | None:
+    if pc.string_is_ascii(values).false_count:
+        values = pc.utf8_normalize(values, "NFKC")  # full-width digits
     if pc.match_substring_regex(values, _CODE).true_count:
         return None
     numeric = numbers.is_number(values)
     if numeric.false_count:
-        if numeric.false_count * 20 < numeric.true_count:
+        if numeric.false_count <= 3 and numeric.false_count < numeric.true_count:
             log.warning("%s is read as text, because a few cells are not numbers.", place)
         return None
     plain = numbers.plain_numbers(values, numbers.decimal_mark(values, options, place))

@@ -93,7 +93,7 @@ def _refuse_margins(path: Path, table: pa.Table) -> None:
         for column in table.columns
         if pc.all(is_number(column.slice(1, _ROWS_JUDGED))).as_py()
     ]
-    tops = [top for top in tops if top and top.lower() not in NOT_AVAILABLE]
+    tops = [top for top in tops if top == "-" or (top and top.lower() not in NOT_AVAILABLE)]
     if len(tops) > 1 and not is_number(pa.array(tops)).true_count:
         raise WardflowError(
             f"{path}: the row below the header holds units or more names, not a record. Remove it."
