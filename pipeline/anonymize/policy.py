@@ -53,6 +53,11 @@ class MondrianPolicy(BaseModel):
         return [*self.quasi_identifiers, *self.sensitive, *self.plain]
 
     @property
+    def declared_categories(self) -> list[str]:
+        """The columns that hold categories, whatever their type."""
+        return [*self.categorical, *self.ordered, *self.hierarchies, *self.prefixes]
+
+    @property
     def files(self) -> list[Path]:
         """The files that this policy refers to."""
         return list(self.hierarchies.values())

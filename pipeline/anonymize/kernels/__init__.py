@@ -1,0 +1,1 @@
+"""The compiled core of Mondrian. It sees only numbers, and allocates nothing itself."""
