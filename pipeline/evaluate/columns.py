@@ -1,0 +1,143 @@
+"""Columns as numbers or codes, read the same way in every table of a comparison."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.anonymize.keys import Codes, combine, dense, rank
+from pipeline.anonymize.values import as_arrow, as_numbers, as_ranks, natural_kind
+from pipeline.errors import WardflowError, closest
+
+Frame = Any  # an Arrow table or a pandas DataFrame
+
+
+def require_columns(table: pa.Table, names: Iterable[str], role: str) -> None:
+    for name in names:
+        if name not in table.column_names:
+            hint = closest(name, table.column_names)
+            raise WardflowError(f'{role}: column "{name}" is not in the table{hint}.')
+
+
+def is_number(kind: pa.DataType) -> bool:
+    """Dates count as numbers, since they have an order and distances."""
+    return natural_kind(kind) != "category"
+
+
+def numbers(column: pa.ChunkedArray) -> np.ndarray:
+    """Floats, with NaN for what is missing or infinite."""
+    values = as_numbers(column)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text in which 1 and 1.0 agree and NaN is missing."""
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
+    return column.cast(pa.string())
+
+
+def codes(*columns: pa.ChunkedArray) -> Codes:
+    """A code for each row of the columns laid end to end, 0 where the value is missing."""
+    if len({column.type for column in columns}) > 1:
+        columns = tuple(pa.chunked_array([numbers(column)]) for column in columns)
+    joined = pa.chunked_array([part for c in columns for part in c.chunks], columns[0].type)
+    if pa.types.is_nested(joined.type):
+        joined = _sets_as_text(joined.cast(pa.large_list(pa.large_string())).combine_chunks())
+    ranks = as_ranks(joined)
+    return Codes(ranks, int(ranks.max(initial=0)) + 1)
+
+
+def _sets_as_text(sets: pa.LargeListArray) -> pa.ChunkedArray:
+    # Joining a set that holds a null gives null, which would make unlike sets alike.
+    filled = pa.LargeListArray.from_arrays(sets.offsets, sets.values.fill_null("\x00"))
+    return pa.chunked_array([pc.binary_join(filled, pa.scalar("\x1f", pa.large_string()))])
+
+
+def row_codes(*tables: pa.Table) -> np.ndarray:
+    """Codes from 0 up for the rows of the tables laid end to end, equal for equal rows."""
+    columns = (codes(*(table[name] for table in tables)) for name in tables[0].column_names)
+    return combine(columns, sum(map(len, tables))).values
+
+
+def dense_ids(ids: Any) -> np.ndarray:
+    """Any ids as integers from 0 up."""
+    if isinstance(ids, np.ndarray) and ids.dtype.kind == "i":
+        return dense(rank(ids.astype(np.int64))).values
+    return dense(codes(ids if isinstance(ids, pa.ChunkedArray) else pa.chunked_array([ids]))).values
+
+
+def representatives(ids: np.ndarray) -> np.ndarray:
+    """One row of each dense id."""
+    rows = np.empty(ids.max() + 1, np.int64)
+    rows[ids] = np.arange(len(ids))
+    return rows
+
+
+def sample_rows(table: pa.Table, limit: int, seed: int = 0) -> pa.Table:
+    """At most `limit` rows, drawn without replacement."""
+    if len(table) <= limit:
+        return table
+    return table.take(np.sort(np.random.default_rng(seed).choice(len(table), limit, False)))
+
+
+def conform(
+    real: Frame, other: Frame, categorical: Collection[str] = (), name: str = "the synthetic table"
+) -> tuple[pa.Table, pa.Table]:
+    """Both tables with the real one's columns, each either numbers in both or text in both."""
+    real, other = as_arrow(real), as_arrow(other)
+    _require_same_columns(real.column_names, other.column_names, name)
+    for table, called in ((real, "the real table"), (other, name)):
+        if not len(table):
+            raise WardflowError(f"There are no rows in {called}.")
+    pairs = {}
+    for column in real.column_names:
+        try:
+            pairs[column] = _conform_column(real[column], other[column], column in categorical)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            raise WardflowError(
+                f'Column "{column}" is {real[column].type} in the real table, but {name} holds '
+                f"{other[column].type} that cannot be read as that. Write it the same way in both, "
+                "or drop it."
+            ) from None
+    return (
+        pa.table({column: pair[0] for column, pair in pairs.items()}),
+        pa.table({column: pair[1] for column, pair in pairs.items()}),
+    )
+
+
+def _conform_column(
+    real: pa.ChunkedArray, other: pa.ChunkedArray, categorical: bool
+) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+    kinds = natural_kind(real.type), natural_kind(other.type)
+    if set(kinds) == {"date", "number"}:
+        raise pa.ArrowInvalid("numbers are not dates")
+    if kinds[0] == "date" or pa.types.is_boolean(real.type):
+        other = other.cast(real.type, safe=False)
+    elif kinds == ("number", "category") and (not categorical or pa.types.is_boolean(other.type)):
+        other = other.cast(pa.float64())
+    if categorical or kinds[0] == "category":
+        return as_text(real), as_text(other)
+    return real, other
+
+
+def _require_same_columns(real: list[str], other: list[str], name: str) -> None:
+    lacking = [column for column in real if column not in other]
+    extra = [column for column in other if column not in real]
+    faults = []
+    if lacking:
+        faults.append(f"lacks {_quoted(lacking)}{closest(lacking[0], extra)}")
+    if extra:
+        faults.append(f"has {_quoted(extra)}, which the real table lacks")
+    if faults:
+        raise WardflowError(
+            f"The columns differ: {name} {' and '.join(faults)}. "
+            "Rename them to match, or leave them out with --drop."
+        )
+
+
+def _quoted(names: list[str]) -> str:
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return ", ".join(f'"{name}"' for name in names[:5]) + more
