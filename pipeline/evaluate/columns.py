@@ -13,12 +13,25 @@ from pipeline.errors import WardflowError, closest
 
 Frame = Any  # an Arrow table or a pandas DataFrame
 
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 2_500
+
 
 def require_columns(table: pa.Table, names: Iterable[str], role: str) -> None:
     for name in names:
         if name not in table.column_names:
             hint = closest(name, table.column_names)
             raise WardflowError(f'{role}: column "{name}" is not in the table{hint}.')
+
+
+def require_size(table: pa.Table, called: str) -> None:
+    if not len(table):
+        raise WardflowError(f"{called} has no rows.")
+    if len(table) > MAX_ROWS or table.num_columns > MAX_COLUMNS:
+        raise WardflowError(
+            f"{called} has {len(table):,} rows and {table.num_columns:,} columns; the limits are "
+            f"{MAX_ROWS:,} and {MAX_COLUMNS:,}. Use a sample of its patients, or fewer columns."
+        )
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -89,9 +102,8 @@ def conform(
     """Both tables with the real one's columns, each either numbers in both or text in both."""
     real, other = as_arrow(real), as_arrow(other)
     _require_same_columns(real.column_names, other.column_names, name)
-    for table, called in ((real, "the real table"), (other, name)):
-        if not len(table):
-            raise WardflowError(f"There are no rows in {called}.")
+    require_size(real, "The real table")
+    require_size(other, name[0].upper() + name[1:])
     pairs = {}
     for column in real.column_names:
         try:

@@ -21,7 +21,8 @@ from pipeline.evaluate.metrics import Estimate, Scored
 from pipeline.evaluate.outcome import CannotScoreError, Outcome
 
 FOLDS = 3
-_MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 60_000, 3_000, 600_000
+MAX_ROWS = 60_000
+_MIN_ROWS, _MAX_CELLS = 3_000, 600_000
 
 
 class ReleaseCost(BaseModel):
@@ -55,11 +56,11 @@ def release_cost(
     """
     if (source_rows is None) == (held_out is None):
         raise WardflowError("Give either source_rows or held_out.")
-    shared = [name for name in original.column_names if _released_as(name, released)]
+    shared = [name for name in original.column_names if released_as(name, released)]
     codes = [
         name
         for name in shared
-        if name in categorical or not is_number(released[_released_as(name, released)[0]].type)
+        if name in categorical or not is_number(released[released_as(name, released)[0]].type)
     ]
     try:
         if target in original.column_names and target not in released.column_names:
@@ -91,7 +92,7 @@ class CostMeter:
         self._labels = outcome.labels(original)
         self._patients = patient_ids(patients, len(original))
         self._blank = ReleaseEncoder(categorical=categorical, hierarchies=hierarchies)
-        self._limit = int(np.clip(_MAX_CELLS // self._features.num_columns, _MIN_ROWS, _MAX_ROWS))
+        self._limit = int(np.clip(_MAX_CELLS // self._features.num_columns, _MIN_ROWS, MAX_ROWS))
 
     def of_anonymized(self, released: pa.Table, source_rows: np.ndarray) -> ReleaseCost:
         """Cross-validated, so that every sampled patient is tested once."""
@@ -147,7 +148,7 @@ class CostMeter:
 
     def _released_features(self, released: pa.Table) -> pa.Table:
         names = self._features.column_names
-        return released.select([part for name in names for part in _released_as(name, released)])
+        return released.select([part for name in names for part in released_as(name, released)])
 
     def _out_of_fold(self, train: pa.Table, places: np.ndarray) -> np.ndarray:
         """Scores of the sampled original rows. `places` ties each training row to one of them."""
@@ -182,7 +183,7 @@ class CostMeter:
         )
 
 
-def _released_as(name: str, released: pa.Table) -> list[str]:
+def released_as(name: str, released: pa.Table) -> list[str]:
     """The columns that stand for an original one: itself, its two bounds, or none."""
     for names in ([name], [f"{name}_min", f"{name}_max"]):
         if all(released.schema.get_field_index(part) >= 0 for part in names):

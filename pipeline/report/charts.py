@@ -9,6 +9,7 @@ from typing import Any
 
 import matplotlib as mpl
 from markupsafe import Markup
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
@@ -37,6 +38,7 @@ _STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.4,
 }
 _FORBIDDEN_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_UNLABELLED = re.compile(r"_child\d+")
 
 
 def chart(
@@ -61,3 +63,11 @@ def series_style(position: int) -> dict[str, Any]:
         "color": COLORS[position % len(COLORS)],
         "marker": MARKERS[(position + position // len(COLORS)) % len(MARKERS)],
     }
+
+
+def legend_below(figure: Figure, axes: Axes) -> None:
+    """One legend for the whole figure, from the labelled lines of `axes`."""
+    # Matplotlib would hide a user's name that begins with an underscore, along with its own.
+    lines = [line for line in axes.get_lines() if not _UNLABELLED.fullmatch(str(line.get_label()))]
+    labels = [str(line.get_label()) for line in lines]
+    figure.legend(lines, labels, loc="outside lower center", ncols=min(len(lines), 4) or 1)

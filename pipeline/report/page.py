@@ -2,9 +2,12 @@
 
 import math
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import jinja2
+
+from pipeline.files.writing import replacing
 
 NOT_MEASURED = "\N{EN DASH}"
 
@@ -12,6 +15,12 @@ NOT_MEASURED = "\N{EN DASH}"
 def render(template: str, **context: Any) -> str:
     """The page for a template such as "study.html"."""
     return _environment().get_template(template).render(**context)
+
+
+def write_page(page: str, path: Path | str) -> None:
+    """Whole or not at all, and readable by its owner only."""
+    with replacing(Path(path)) as draft:
+        draft.write_text(page, encoding="utf-8")
 
 
 def count(value: float | None) -> str:

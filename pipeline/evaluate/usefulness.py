@@ -1,0 +1,83 @@
+"""The utility and augmentation experiments of a comparison, bounded in size, or why not."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.evaluate.augmentation import Augmented, augment
+from pipeline.evaluate.columns import sample_rows
+from pipeline.evaluate.outcome import CannotScoreError, Outcome
+from pipeline.evaluate.utility import Utility, utility
+
+log = logging.getLogger(__name__)
+
+_CELLS, _MIN_ROWS, _MAX_ROWS = 4_000_000, 2_000, 20_000
+
+
+class Usefulness:
+    """A target that cannot be scored gives no figures and a note; the comparison goes on."""
+
+    def __init__(
+        self,
+        real: pa.Table,
+        holdout: pa.Table,
+        target: str | None,
+        positive: str | None,
+        width: int,
+        seeds: Sequence[int],
+    ) -> None:
+        self._seeds = seeds
+        self._limit = int(np.clip(_CELLS // width, _MIN_ROWS, _MAX_ROWS))
+        self._real, self._test = self._sample(real), self._sample(holdout)
+        self.of_real: Utility | None = None
+        self.outcome: Outcome | None = None
+        self.notes: list[str] = []
+        if target is None:
+            self.notes.append("Utility and augmentation need a target. Name one with --target.")
+            return
+        try:
+            outcome = Outcome.of(real, target, positive)
+            for table, counted in ((self._real, "real rows"), (self._test, "holdout rows")):
+                outcome.require_enough(*_class_sizes(outcome, table), counted=counted)
+        except CannotScoreError as reason:
+            self.notes.append(f"Utility and augmentation were left out. {reason}")
+            return
+        self.outcome = outcome
+        if max(len(real), len(holdout)) > self._limit:
+            self.notes.append(f"Classifiers use samples of at most {self._limit:,} rows a table.")
+        self.of_real = self.of(self._real, "the real table")
+
+    def of(self, table: pa.Table, name: str) -> Utility | None:
+        if self.outcome is None:
+            return None
+        train, target = self._sample(table), self.outcome.column
+        sizes = _class_sizes(self.outcome, train)
+        if not any(sizes):
+            self.notes.append(f"{name} has no values of the target, so it has no utility scores.")
+            return None
+        if not all(sizes):
+            self.notes.append(f"{name} holds only one class, so models trained on it are constant.")
+        log.info("Training seven classifiers on %s", name)
+        return utility(train, self._test, target, positive=self.outcome.positive, seeds=self._seeds)
+
+    def augmented_by(self, table: pa.Table, name: str) -> list[Augmented]:
+        if not (self.outcome and self.of_real and all(_class_sizes(self.outcome, table))):
+            return []
+        log.info("Adding rows of %s to the real ones", name)
+        steps = augment(self._real, table, self._test, self.outcome, self._seeds)
+        if steps[-1].reused_rows:
+            self.notes.append(
+                f"{name} has too few rows of one class for balanced augmentation, so some were "
+                "added more than once. A larger or balanced sample avoids this."
+            )
+        return [Augmented(share=0, mean=self.of_real.mean), *steps]
+
+    def _sample(self, table: pa.Table) -> pa.Table:
+        return sample_rows(table, self._limit, self._seeds[0])
+
+
+def _class_sizes(outcome: Outcome, table: pa.Table) -> tuple[int, int]:
+    labels = outcome.labels(table)
+    return int(np.sum(labels == 1)), int(np.sum(labels == 0))
