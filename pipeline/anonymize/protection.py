@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pipeline.anonymize.columns import MISSING, Categories, Column, Numbers
+from pipeline.anonymize.kernels.entry import mark_protected
 from pipeline.anonymize.kernels.layout import SENSITIVE, Models, new_tallies
-from pipeline.anonymize.kernels.tree import mark_protected
 from pipeline.anonymize.keys import Codes, dense
 from pipeline.anonymize.policy import MondrianPolicy
 from pipeline.anonymize.yardsticks import Distribution, Yardsticks

@@ -1,93 +1,86 @@
 """A box sums up some points: their bounds, categories and counts. From it follows their loss."""
 
+import math
+from typing import Any
+
 import numpy as np
 
-from pipeline.anonymize.kernels.compiling import (
-    LANES,
-    count_bits,
-    inlined,
-    keep_higher,
-    keep_lower,
-    weighted_span,
+from pipeline.anonymize.kernels.compiling import inlined, kernel, pasted
+from pipeline.anonymize.kernels.layout import ALL_COLUMNS, Boxes, Space
+from pipeline.anonymize.kernels.vectors import (
+    HIGH,
+    LOW,
+    reset,
+    weigh,
+    widen_to_box,
+    widen_to_point,
 )
-from pipeline.anonymize.kernels.layout import Boxes, Space
+
+# Cutting a box into n classes narrows each by about the fourth root of n. Trusting that for large
+# n would favour peeling slivers off big nodes.
+FORESEEN_CLASSES = 32
 
 
 @inlined
 def clear(boxes: Boxes, box: int) -> None:
-    for first in range(0, boxes.low.shape[1], LANES):
-        for lane in range(LANES):
-            boxes.low[np.uint64(box), np.uint64(first + lane)] = np.inf
-        for lane in range(LANES):
-            boxes.high[np.uint64(box), np.uint64(first + lane)] = -np.inf
-    for word in range(boxes.bits.shape[1]):
-        boxes.bits[box, word] = 0
-    boxes.rows[box] = 0
-    boxes.patients[box] = 0
+    reset(boxes.bounds, box)
+    # Unsigned indices spare numba its check for negative ones.
+    counts = boxes.counts[np.uint64(box)]
+    counts.rows = counts.patients = counts.mass = 0
 
 
 @inlined
 def add_point(boxes: Boxes, box: int, space: Space, point: int) -> None:
-    for lane in range(0, boxes.low.shape[1], LANES):
-        keep_lower(boxes.low, box, space.coordinates, point, lane)
-        keep_higher(boxes.high, box, space.coordinates, point, lane)
-    # Unsigned indices spare numba its check for negative ones.
-    into, source = np.uint64(box), np.uint64(point)
-    for word in range(boxes.bits.shape[1]):
-        boxes.bits[into, word] |= space.bits[source, word]
-    boxes.rows[into] += space.points[source].rows
-    boxes.patients[into] += space.points[source].patients
+    widen_to_point(boxes.bounds, box, space.coordinates, point)
+    _add_counts(boxes.counts[np.uint64(box)], space.points[np.uint64(point)])
 
 
 @inlined
 def add_box(boxes: Boxes, box: int, other: int) -> None:
-    for lane in range(0, boxes.low.shape[1], LANES):
-        keep_lower(boxes.low, box, boxes.low, other, lane)
-        keep_higher(boxes.high, box, boxes.high, other, lane)
-    into, source = np.uint64(box), np.uint64(other)
-    for word in range(boxes.bits.shape[1]):
-        boxes.bits[into, word] |= boxes.bits[source, word]
-    boxes.rows[into] += boxes.rows[source]
-    boxes.patients[into] += boxes.patients[source]
+    widen_to_box(boxes.bounds, box, boxes.bounds, other)
+    _add_counts(boxes.counts[np.uint64(box)], boxes.counts[np.uint64(other)])
+
+
+@pasted
+def _add_counts(counts: Any, more: Any) -> None:
+    rows, patients, mass = more.rows, more.patients, more.mass
+    counts.rows += rows
+    counts.patients += patients
+    counts.mass += mass
 
 
 @inlined
-def loss(boxes: Boxes, box: int, space: Space) -> float:
-    """The weighted loss of all the box's rows, were it released as one class."""
-    per_row = 0.0
-    for lane in range(0, space.ranges, LANES):
-        per_row += weighted_span(boxes.low, boxes.high, box, space.range_weights, lane)
-    for index in range(len(space.sets)):
-        per_row += _set_width(boxes, box, space, index)
-    for index in range(len(space.trees)):
-        per_row += _tree_width(boxes, box, space, index)
-    return per_row * boxes.rows[box]
+def row_loss(boxes: Boxes, box: int, space: Space, column: int) -> float:
+    """What each row would lose in a column, or ALL_COLUMNS, were the box released as one class."""
+    loss = weigh(boxes.bounds, box, space.weights, column + 1)
+    if len(space.trees):
+        loss += _tree_loss(boxes.bounds[box], space.trees, space.ancestors, column)
+    return loss
 
 
 @inlined
-def width(boxes: Boxes, box: int, space: Space, column: int) -> float:
-    """One column's share of a row's loss."""
-    if column < space.ranges:
-        return (boxes.high[box, column] - boxes.low[box, column]) * space.range_weights[0, column]
-    if column < space.ranges + len(space.sets):
-        return _set_width(boxes, box, space, column - space.ranges)
-    return _tree_width(boxes, box, space, column - space.ranges - len(space.sets))
+def expected_loss(boxes: Boxes, box: int, space: Space, k: int) -> float:
+    """What the box's rows will lose in the end: exact if it cannot be cut, otherwise a guess."""
+    counts = boxes.counts[np.uint64(box)]
+    rows = np.float32(counts.rows)
+    if counts.patients >= 2 * k:
+        classes = np.float32(min(counts.patients, FORESEEN_CLASSES * k)) / np.float32(k)
+        rows = np.float32(counts.mass) / math.sqrt(math.sqrt(classes))
+    return rows * row_loss(boxes, box, space, ALL_COLUMNS)
 
 
-@inlined
-def _set_width(boxes: Boxes, box: int, space: Space, index: int) -> float:
-    column = space.sets[index]
-    categories = count_bits(boxes.bits[np.uint64(box), np.uint64(column.word)] & column.mask)
-    return (categories - 1) * column.weight
-
-
-@inlined
-def _tree_width(boxes: Boxes, box: int, space: Space, index: int) -> float:
-    # Leaves are numbered depth first, so the two outermost have the whole box's common ancestor.
-    tree, column = space.trees[index], space.ranges + len(space.sets) + index
-    first = tree.first_leaf + np.int64(boxes.low[box, column])
-    last = tree.first_leaf + np.int64(boxes.high[box, column])
-    level = 0
-    while space.ancestors[first, level].node != space.ancestors[last, level].node:
-        level += 1
-    return space.ancestors[first, level].loss * tree.weight
+@kernel
+def _tree_loss(bounds: np.ndarray, trees: np.ndarray, ancestors: np.ndarray, column: int) -> Any:
+    loss = np.float32(0)
+    for index in range(len(trees)):
+        tree = trees[index]
+        if column != ALL_COLUMNS and column != tree.column:
+            continue
+        # Leaves are numbered depth first, so the outermost two have the box's common ancestor.
+        first = tree.first_leaf + np.int64(bounds[LOW, tree.column])
+        last = tree.first_leaf + np.int64(bounds[HIGH, tree.column])
+        level = 0
+        while ancestors[first, level].node != ancestors[last, level].node:
+            level += 1
+        loss += ancestors[first, level].loss * tree.weight
+    return loss

@@ -9,11 +9,13 @@ import math
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from pipeline.anonymize.kernels.boxes import add_box, add_point, clear, loss, width
-from pipeline.anonymize.kernels.compiling import inlined, kernel, lowest_bit
+from pipeline.anonymize.kernels.boxes import add_box, add_point, clear, expected_loss, row_loss
+from pipeline.anonymize.kernels.compiling import inlined, kernel, pasted
 from pipeline.anonymize.kernels.layout import BUCKETS, NODE, RUNNING, Boxes, Models, Space, Tallies
 from pipeline.anonymize.kernels.models import protects_sensitive
+from pipeline.anonymize.kernels.vectors import HIGH, LOW, PER_CATEGORY
 
 ONE = np.uint64(1)
 # The first and last buckets take what lies outside the zoomed window.
@@ -41,7 +43,7 @@ def find_cuts(
     for point in range(start, end):
         add_point(boxes, NODE, space, point)
     best, lowest = -1, math.inf
-    if boxes.patients[NODE] < 2 * models.k:
+    if boxes.counts[NODE].patients < 2 * models.k:
         return best
     for column in range(len(cuts)):
         cut = cuts[column]
@@ -64,7 +66,7 @@ def _bucket(space: Space, cut: Any, point: int) -> int:
     return np.int64(min(max((value - cut.origin) * cut.scale + 1.5, 0.0), BUCKETS - 1.0))
 
 
-@inlined
+@pasted
 def _search_column(
     space: Space,
     models: Models,
@@ -76,8 +78,8 @@ def _search_column(
     median: bool,
     to_beat: float,
 ) -> None:
-    low, high = boxes.low[NODE, cut.column], boxes.high[NODE, cut.column]
-    is_set = space.ranges <= cut.column < space.ranges + len(space.sets)
+    low, high = boxes.bounds[NODE, LOW, cut.column], boxes.bounds[NODE, HIGH, cut.column]
+    is_set = space.weights[0, PER_CATEGORY, cut.column] > 0
     by_frequency = is_set and high - low <= STEPS
     for _ in range(MAX_ZOOMS):
         if low >= high:
@@ -88,17 +90,20 @@ def _search_column(
             _order_by_frequency(boxes, used)
         first, middle, last = _price_boundaries(space, models, boxes, cut.column, used, median)
         focus = boxes.order[middle]
-        if not median or boxes.low[focus, cut.column] == boxes.high[focus, cut.column]:
+        if (
+            not median
+            or boxes.bounds[focus, LOW, cut.column] == boxes.bounds[focus, HIGH, cut.column]
+        ):
             place = _choose(space, models, boxes, tallies, cut, start, end, first, last, to_beat)
             focus = boxes.order[place] if place >= 0 else NODE
-        low, high = boxes.low[focus, cut.column], boxes.high[focus, cut.column]
+        low, high = boxes.bounds[focus, LOW, cut.column], boxes.bounds[focus, HIGH, cut.column]
         for place in range(used):
             clear(boxes, boxes.order[place])
         if focus == NODE:
             return
 
 
-@inlined
+@pasted
 def _fill_buckets(space: Space, boxes: Boxes, cut: Any, start: int, end: int) -> int:
     filled = np.uint64(0)
     for point in range(start, end):
@@ -107,55 +112,55 @@ def _fill_buckets(space: Space, boxes: Boxes, cut: Any, start: int, end: int) ->
         filled |= ONE << np.uint64(bucket)
     used = 0
     while filled:
-        boxes.order[used] = lowest_bit(filled)
+        boxes.order[used] = trailing_zeros(filled)
         filled &= filled - ONE
         used += 1
     return used
 
 
-@inlined
+@pasted
 def _order_by_frequency(boxes: Boxes, used: int) -> None:
     for unsorted in range(1, used):
         bucket, place = boxes.order[unsorted], unsorted
-        while place and boxes.rows[boxes.order[place - 1]] < boxes.rows[bucket]:
+        while place and boxes.counts[boxes.order[place - 1]].rows < boxes.counts[bucket].rows:
             boxes.order[place] = boxes.order[place - 1]
             place -= 1
         boxes.order[place] = bucket
 
 
-@inlined
+@pasted
 def _price_boundaries(
     space: Space, models: Models, boxes: Boxes, column: int, used: int, median: bool
 ) -> tuple[int, int, int]:
     """Return the first boundary that may leave k patients a side, the median bucket, the last."""
     first, middle, last = used, 0, 0
-    rows, patients = boxes.rows[NODE], boxes.patients[NODE]
+    rows, patients = boxes.counts[NODE].rows, boxes.counts[NODE].patients
     clear(boxes, RUNNING)
     for place in range(1, used):
         add_box(boxes, RUNNING, boxes.order[place - 1])
-        if patients - boxes.patients[RUNNING] < models.k:
+        if patients - boxes.counts[RUNNING].patients < models.k:
             break
         last = place
-        if 2 * boxes.rows[RUNNING] <= rows:
+        if 2 * boxes.counts[RUNNING].rows <= rows:
             middle = place
-        if boxes.patients[RUNNING] >= models.k:
+        if boxes.counts[RUNNING].patients >= models.k:
             first = min(first, place)
-            unevenness = EVENNESS * abs(rows - 2 * boxes.rows[RUNNING])
+            unevenness = EVENNESS * abs(rows - 2 * boxes.counts[RUNNING].rows)
             if median:
-                boxes.costs[place] = unevenness / rows - width(boxes, NODE, space, column)
+                boxes.costs[place] = unevenness / rows - row_loss(boxes, NODE, space, column)
             else:
-                boxes.costs[place] = unevenness + loss(boxes, RUNNING, space)
+                boxes.costs[place] = unevenness + expected_loss(boxes, RUNNING, space, models.k)
     first = min(first, last + 1)
     if first <= last and not median:
         clear(boxes, RUNNING)
         for place in range(used - 1, first - 1, -1):
             add_box(boxes, RUNNING, boxes.order[place])
             if place <= last:
-                boxes.costs[place] += loss(boxes, RUNNING, space)
+                boxes.costs[place] += expected_loss(boxes, RUNNING, space, models.k)
     return first, middle, last
 
 
-@inlined
+@pasted
 def _choose(
     space: Space,
     models: Models,
@@ -179,7 +184,7 @@ def _choose(
         cut.left, left_rows = 0, 0
         for place in range(cheapest):
             cut.left |= ONE << np.uint64(boxes.order[place])
-            left_rows += boxes.rows[boxes.order[place]]
+            left_rows += boxes.counts[boxes.order[place]].rows
         verdict = _count_patients(space, models, tallies, cut, start, end)
         if verdict == ALLOWED and len(models.sensitive):
             verdict = _check_sensitive(space, models, tallies, cut, start, end)
@@ -188,14 +193,16 @@ def _choose(
             return -1
         # An exposed cut is usually too small on one side, so stride towards the middle.
         stride = (last - first) // 4 if verdict == EXPOSED else 0
-        if verdict == LEFT_SHORT or (verdict == EXPOSED and 2 * left_rows < boxes.rows[NODE]):
+        if verdict == LEFT_SHORT or (
+            verdict == EXPOSED and 2 * left_rows < boxes.counts[NODE].rows
+        ):
             first = min(cheapest + stride, last) + 1
         else:
             last = max(cheapest - stride, first) - 1
     return last
 
 
-@inlined
+@pasted
 def _count_patients(
     space: Space, models: Models, tallies: Tallies, cut: Any, start: int, end: int
 ) -> int:
@@ -224,7 +231,7 @@ def _count_patients(
     return ALLOWED
 
 
-@inlined
+@kernel
 def _check_sensitive(
     space: Space, models: Models, tallies: Tallies, cut: Any, start: int, end: int
 ) -> int:

@@ -4,37 +4,35 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipeline.anonymize.kernels.vectors import HIGH, LOW
+
+ALL_COLUMNS = -1
 BUCKETS = 64
 # Boxes 0 to 63 are the buckets of the column being searched; two more follow them.
 NODE, RUNNING = BUCKETS, BUCKETS + 1
 # The smaller side of a cut is always taken first, so a stack never outgrows log2 of the points.
 STACK_DEPTH = 64
 
-POINT = np.dtype([("rows", "i4"), ("patients", "i4"), ("first_row", "i4"), ("id", "i4")])
-SET_COLUMN = np.dtype([("word", "i8"), ("mask", "u8"), ("weight", "f8")])
-TREE_COLUMN = np.dtype([("first_leaf", "i8"), ("weight", "f8")])
+# A point with over k patients can become a class of its own, at no loss. Its `patients` stop at k
+# and its `mass`, the rows that later cuts must find a class for, shrinks in step.
+POINT = np.dtype([("rows", "i4"), ("patients", "i4"), ("mass", "i4"), ("first_row", "i4")])
+TREE = np.dtype([("column", "i4"), ("first_leaf", "i4"), ("weight", "f4")])
 ANCESTOR = np.dtype([("node", "i4"), ("loss", "f4")])
 SENSITIVE = np.dtype([("first", "i8"), ("values", "i8"), ("ordered", "?")], align=True)
 # A cut sends left the points whose bucket, along `column`, is a set bit of `left`.
 CUT = np.dtype(
     [("cost", "f8"), ("column", "i8"), ("origin", "f8"), ("scale", "f8"), ("left", "u8")]
 )
-PENDING = np.dtype([("start", "i8"), ("end", "i8"), ("lopsided", "i8"), ("loss", "f8")])
+PENDING = np.dtype([("start", "i8"), ("end", "i8"), ("lopsided", "i8")])
 
 
 class Space(NamedTuple):
-    """The table's distinct combinations of quasi-identifiers. Cutting reorders them in place.
-
-    Columns come in the order ranges, sets, trees.
-    """
+    """The table's distinct combinations of quasi-identifiers. Cutting reorders them in place."""
 
     points: np.ndarray  # POINT
     coordinates: np.ndarray  # float32, a row a point, padded to whole vectors
-    bits: np.ndarray  # uint64, a row a point: one set bit for each set column
-    range_weights: np.ndarray  # float32, one row: zero for sets, trees and padding
-    ranges: int
-    sets: np.ndarray  # SET_COLUMN
-    trees: np.ndarray  # TREE_COLUMN
+    weights: np.ndarray  # for `weigh`: those of all columns together, then of each alone
+    trees: np.ndarray  # TREE, for each column with a hierarchy
     ancestors: np.ndarray  # ANCESTOR, a row a leaf, from the leaf up
 
 
@@ -57,11 +55,8 @@ class Models(NamedTuple):
 class Boxes(NamedTuple):
     """Summaries of sets of points."""
 
-    low: np.ndarray
-    high: np.ndarray
-    bits: np.ndarray
-    rows: np.ndarray
-    patients: np.ndarray
+    bounds: np.ndarray
+    counts: np.ndarray  # POINT, of which `first_row` is unused
     order: np.ndarray  # the buckets in use, in the order that a cut takes them
     costs: np.ndarray  # of cutting before each place in `order`
 
@@ -80,14 +75,12 @@ class Search(NamedTuple):
     pending: np.ndarray  # PENDING: a stack for each of those two
 
 
-def new_boxes(space: Space) -> Boxes:
-    count, lanes = RUNNING + 1, space.coordinates.shape[1]
+def new_boxes(space: Space, count: int = RUNNING + 1) -> Boxes:
+    bounds = np.zeros((count, 3, space.coordinates.shape[1]), np.float32)
+    bounds[:, LOW], bounds[:, HIGH] = np.inf, -np.inf
     return Boxes(
-        low=np.full((count, lanes), np.inf, np.float32),
-        high=np.full((count, lanes), -np.inf, np.float32),
-        bits=np.zeros((count, space.bits.shape[1]), np.uint64),
-        rows=np.zeros(count, np.int64),
-        patients=np.zeros(count, np.int64),
+        bounds=bounds,
+        counts=np.zeros(count, POINT),
         order=np.zeros(BUCKETS, np.int64),
         costs=np.zeros(BUCKETS + 1),
     )
@@ -104,5 +97,5 @@ def new_tallies(models: Models) -> Tallies:
 
 
 def new_search(space: Space) -> Search:
-    columns = space.ranges + len(space.sets) + len(space.trees)
+    columns = len(space.weights) - 1
     return Search(np.zeros((2, columns), CUT), np.zeros((2, STACK_DEPTH), PENDING))

@@ -2,7 +2,7 @@
 
 import math
 
-from pipeline.anonymize.kernels.compiling import inlined, kernel
+from pipeline.anonymize.kernels.compiling import kernel, pasted
 from pipeline.anonymize.kernels.layout import Models, Tallies
 
 # Only rounding error: l values in equal shares do have an entropy of log l.
@@ -21,7 +21,7 @@ def protects_sensitive(models: Models, tallies: Tallies, count: int) -> bool:
     return True
 
 
-@inlined
+@pasted
 def _has_distinct_values(models: Models, tallies: Tallies, count: int, column: int) -> bool:
     """Whether l different patients show l different values. Matching greedily errs towards no."""
     matched = 0
@@ -41,7 +41,7 @@ def _has_distinct_values(models: Models, tallies: Tallies, count: int, column: i
     return matched == models.l
 
 
-@inlined
+@pasted
 def _has_entropy(models: Models, tallies: Tallies, count: int, column: int) -> bool:
     """The entropy must reach log l over rows, and again with one vote for each patient."""
     for member in range(count):
@@ -67,7 +67,7 @@ def _has_entropy(models: Models, tallies: Tallies, count: int, column: int) -> b
     return lowest >= math.log(models.l) - SLACK
 
 
-@inlined
+@pasted
 def _distance(models: Models, tallies: Tallies, count: int, column: int) -> float:
     """The earth mover's distance to the reference, in time that ignores the reference's size."""
     present = 0
@@ -97,7 +97,7 @@ def _distance(models: Models, tallies: Tallies, count: int, column: int) -> floa
     return distance
 
 
-@inlined
+@pasted
 def _area(models: Models, start: int, end: int, level: float) -> float:
     """The sum of |cumulative[start:end] - level|."""
     crossing, beyond = start, end
@@ -111,7 +111,7 @@ def _area(models: Models, start: int, end: int, level: float) -> float:
     return level * (2 * crossing - start - end) + sums[start] + sums[end] - 2 * sums[crossing]
 
 
-@inlined
+@pasted
 def _sort_present(tallies: Tallies, count: int) -> None:
     """Shell sort, because numba's own sort allocates and takes seconds to compile."""
     values, gap = tallies.present, count

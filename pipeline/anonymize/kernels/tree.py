@@ -4,13 +4,19 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
-from pipeline.anonymize.kernels.boxes import loss
-from pipeline.anonymize.kernels.compiling import OPTIONS, SOURCE_DIGEST, inlined, kernel
+from pipeline.anonymize.kernels.boxes import row_loss
+from pipeline.anonymize.kernels.compiling import inlined, kernel, pasted
 from pipeline.anonymize.kernels.cuts import find_cuts, goes_left
-from pipeline.anonymize.kernels.layout import NODE, Boxes, Models, Search, Space, Tallies
-from pipeline.anonymize.kernels.models import protects_sensitive
+from pipeline.anonymize.kernels.layout import (
+    ALL_COLUMNS,
+    NODE,
+    Boxes,
+    Models,
+    Search,
+    Space,
+    Tallies,
+)
 
 # Peeling a few points off again and again would take quadratic time. After this many such cuts
 # in a row, one cut goes through the median.
@@ -41,18 +47,16 @@ def _split(space: Space, cut: Any, start: int, end: int) -> int:
     return back + 1
 
 
-@inlined
+@pasted
 def _swap(space: Space, one: int, other: int) -> None:
-    values, bits = space.coordinates, space.bits
-    for lane in range(values.shape[1]):
-        values[one, lane], values[other, lane] = values[other, lane], values[one, lane]
-    for word in range(bits.shape[1]):
-        bits[one, word], bits[other, word] = bits[other, word], bits[one, word]
+    here, there = space.coordinates[one], space.coordinates[other]
+    for lane in range(len(here)):
+        here[lane], there[lane] = there[lane], here[lane]
     a, b = space.points[one], space.points[other]
     a.rows, b.rows = b.rows, a.rows
     a.patients, b.patients = b.patients, a.patients
+    a.mass, b.mass = b.mass, a.mass
     a.first_row, b.first_row = b.first_row, a.first_row
-    a.id, b.id = b.id, a.id
 
 
 @inlined
@@ -68,7 +72,7 @@ def _push_sides(
     return top + 2
 
 
-@inlined
+@pasted
 def _finish_greedily(
     space: Space,
     models: Models,
@@ -89,14 +93,14 @@ def _finish_greedily(
         median = lopsided >= MAX_LOPSIDED
         best = find_cuts(space, models, boxes, tallies, cuts, start, end, median, np.bool_(False))
         if best < 0:
-            total += loss(boxes, NODE, space)
+            total += row_loss(boxes, NODE, space, ALL_COLUMNS) * boxes.counts[NODE].rows
         else:
             middle = _split(space, cuts[best], start, end)
             top = _push_sides(pending, top, start, middle, end, lopsided)
     return total
 
 
-@inlined
+@pasted
 def _look_ahead(
     space: Space,
     models: Models,
@@ -124,54 +128,34 @@ def _look_ahead(
     return best
 
 
-def _entry_points(digest: str) -> tuple[Any, Any]:
-    @njit(cache=True, nogil=True, **OPTIONS)
-    def grow(
-        space: Space,
-        models: Models,
-        boxes: Boxes,
-        tallies: Tallies,
-        search: Search,
-        plan: Plan,
-        start: int,
-        end: int,
-        begins_class: np.ndarray,
-    ) -> None:
-        """Cut the points from `start` to `end`, marking the first point of each new class."""
-        _ = digest
-        pending, cuts, top = search.pending[0], search.cuts[0], 1
-        pending[0].start, pending[0].end, pending[0].lopsided = start, end, 0
-        while top:
-            top -= 1
-            start, end, lopsided = pending[top].start, pending[top].end, pending[top].lopsided
-            if end - start < plan.leave_below:
-                continue
-            median = plan.median or lopsided >= MAX_LOPSIDED
-            look = end - start < plan.look_below and not median
-            best = find_cuts(space, models, boxes, tallies, cuts, start, end, median, look)
-            if best < 0:
-                continue
-            # Below 3k patients this cut is the last, and its cost is already the final loss.
-            if look and boxes.patients[NODE] >= 3 * models.k:
-                best = _look_ahead(space, models, boxes, tallies, search, start, end, plan.trials)
-            middle = _split(space, cuts[best], start, end)
-            begins_class[middle] = True
-            top = _push_sides(pending, top, start, middle, end, lopsided)
-
-    @njit(cache=True, nogil=True, **OPTIONS)
-    def mark_protected(
-        models: Models, tallies: Tallies, rows: np.ndarray, ends: np.ndarray, verdicts: np.ndarray
-    ) -> None:
-        """For each run of `rows` up to one of `ends`, whether it meets l and t."""
-        _ = digest
-        start = 0
-        for run in range(len(ends)):
-            for member in range(ends[run] - start):
-                tallies.members[member] = rows[start + member]
-            verdicts[run] = protects_sensitive(models, tallies, ends[run] - start)
-            start = ends[run]
-
-    return grow, mark_protected
-
-
-grow, mark_protected = _entry_points(SOURCE_DIGEST)
+@pasted
+def grow(
+    space: Space,
+    models: Models,
+    boxes: Boxes,
+    tallies: Tallies,
+    search: Search,
+    plan: Plan,
+    start: int,
+    end: int,
+    begins_class: np.ndarray,
+) -> None:
+    """Cut the points from `start` to `end`, marking the first point of each new class."""
+    pending, cuts, top = search.pending[0], search.cuts[0], 1
+    pending[0].start, pending[0].end, pending[0].lopsided = start, end, 0
+    while top:
+        top -= 1
+        start, end, lopsided = pending[top].start, pending[top].end, pending[top].lopsided
+        if end - start < plan.leave_below:
+            continue
+        median = plan.median or lopsided >= MAX_LOPSIDED
+        look = end - start < plan.look_below and not median
+        best = find_cuts(space, models, boxes, tallies, cuts, start, end, median, look)
+        if best < 0:
+            continue
+        # Below 3k patients this cut is the last, and its cost is already the final loss.
+        if look and boxes.counts[NODE].patients >= 3 * models.k:
+            best = _look_ahead(space, models, boxes, tallies, search, start, end, plan.trials)
+        middle = _split(space, cuts[best], start, end)
+        begins_class[middle] = True
+        top = _push_sides(pending, top, start, middle, end, lopsided)
