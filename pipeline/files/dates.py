@@ -7,6 +7,7 @@ from pipeline.errors import WardflowError
 from pipeline.files.options import FileOptions, setting
 
 _TIME = r"(?P<time>(?:[ T:,].*)?)$"
+_TWELVE_HOURS = r"^[ T:,]+(?P<hour>\d\d)(?P<rest>:[\d:.]+) ?(?P<half>[ap])m$"
 _YEAR_FIRST = r"^(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)"
 _YEAR_LAST = {
     "dmy": r"^(?P<d>\d\d?)[-/.](?P<m>\d\d?)[-/.](?P<y>\d{4})",
@@ -57,4 +58,14 @@ def _rewrite(text: pa.Array, pattern: str) -> pa.Array:
     month = pc.take(_MONTH_NUMBERS, pc.index_in(pc.utf8_lower(month), pa.array(_MONTH_SPELLINGS)))
     date = pc.binary_join_element_wise(year, month, pc.utf8_lpad(day, 2, "0"), "-")
     time = pc.replace_substring_regex(time, r"^[ T:,]+(\d:)", r" 0\1")
-    return pc.binary_join_element_wise(date, time, "")
+    return pc.binary_join_element_wise(date, _on_24_hour_clock(time), "")
+
+
+def _on_24_hour_clock(time: pa.Array) -> pa.Array:
+    parts = pc.extract_regex(pc.ascii_lower(time), _TWELVE_HOURS)
+    if parts.null_count == len(parts):
+        return time
+    hour, rest, half = (pc.struct_field(parts, name) for name in ("hour", "rest", "half"))
+    hour = pc.if_else(pc.equal(hour, "12"), 0, hour.cast(pa.int64()))
+    hour = pc.add(hour, pc.if_else(pc.equal(half, "p"), 12, 0)).cast(pa.string())
+    return pc.coalesce(pc.binary_join_element_wise(" ", pc.utf8_lpad(hour, 2, "0"), rest, ""), time)

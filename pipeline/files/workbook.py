@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
@@ -22,13 +23,7 @@ _LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 
 class WorkbookSheet(TextFile):
     def __init__(self, path: Path, options: FileOptions) -> None:
-        try:
-            _check_size(path)
-            self._sheet = _choose_sheet(path, options.sheet)
-        except (CalamineError, zipfile.BadZipFile):
-            raise WardflowError(
-                f"{path}: this is not an xlsx workbook, or it is damaged or has a password."
-            ) from None
+        self._sheet = _choose_sheet(path, options.sheet)
         head = list(islice(self._rows(), (options.header_row or 0) + SAMPLE_ROWS))
         self._header, names = find_header(path, head, options.header_row)
         super().__init__(path, options, names)
@@ -39,6 +34,23 @@ class WorkbookSheet(TextFile):
     def _rows(self) -> Iterator[Row]:
         if self._sheet.height:
             yield from ([_text(cell) for cell in row] for row in self._sheet.iter_rows())
+
+
+def sheet_names(path: Path) -> list[str]:
+    with _opened(path) as workbook:
+        return workbook.sheet_names
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[CalamineWorkbook]:
+    try:
+        _check_size(path)
+        with CalamineWorkbook.from_path(path) as workbook:
+            yield workbook
+    except (CalamineError, zipfile.BadZipFile):
+        raise WardflowError(
+            f"{path}: this is not an xlsx workbook, or it is damaged or has a password."
+        ) from None
 
 
 def _check_size(path: Path) -> None:
@@ -54,7 +66,7 @@ def _check_size(path: Path) -> None:
 
 
 def _choose_sheet(path: Path, name: str | None) -> CalamineSheet:
-    with CalamineWorkbook.from_path(path) as workbook:
+    with _opened(path) as workbook:
         if name is not None:
             if name not in workbook.sheet_names:
                 hint = closest(name, workbook.sheet_names)

@@ -1,0 +1,1 @@
+"""Databases and files to Arrow, in one read-only snapshot."""

@@ -1,0 +1,161 @@
+"""Turns a field into SQL that gives its value and tells when that cannot be read."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from pipeline.extract.workspace import literal
+from pipeline.files.inference import NOT_AVAILABLE
+from pipeline.harmonize.fields import FALSE, MISSING, TRUE, Column, Field, Role
+
+SQL_TYPES = {"text": "varchar", "integer": "bigint", "number": "double", "flag": "bigint"}
+SQL_TYPES |= {"boolean": "boolean", "date": "date", "time": "date", "birth date": "date"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A source column in the snapshot. `number` and `date` name functions that respell its text."""
+
+    sql: str
+    type: pa.DataType
+    number: str | None = None
+    date: str | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    value: str
+    fails: str | None = None  # true where there is something, but it cannot be read
+    failure: str = "unreadable value"
+    shown: str = "null"  # the source's value, for the hospital-side file
+    instant: str = "null::timestamp"
+
+
+def text(cell: Cell, markers: Iterable[str]) -> str:
+    """The cell as text, spelled the same whatever type the source gave it."""
+    spelled = cell.sql if cell.type == pa.string() else f"{cell.sql}::varchar"
+    if pa.types.is_floating(cell.type) or pa.types.is_decimal(cell.type):
+        spelled = _without_zero_fraction(spelled)
+    if markers := list(markers):
+        return f"case when {_among(spelled, markers)} then null else {spelled} end"
+    return spelled
+
+
+def token(cell: Cell, markers: Iterable[str]) -> str:
+    """The text of a cell that holds no words, where N/A and NULL can only mean missing."""
+    spelled = text(cell, markers)
+    if cell.type != pa.string():
+        return spelled
+    absent = f"strlen({cell.sql}) < 8 and {_among(f'lower({cell.sql})', NOT_AVAILABLE)}"
+    return f"case when {absent} then null else {spelled} end"
+
+
+def key(cell: Cell, markers: list[str], as_integer: bool) -> Reading:
+    if pa.types.is_integer(cell.type):
+        value = cell.sql
+        if numbers := [marker for marker in markers if marker.removeprefix("-").isdecimal()]:
+            value = f"case when {value} not in ({', '.join(numbers)}) then {value} end"
+        return Reading(f"({value})::{'bigint' if as_integer else 'varchar'}")
+    spelled = token(cell, markers)
+    # A key that went through a float, as in 1.23457E+15, has lost digits and joins strangers.
+    rounded = rf"contains({cell.sql}::varchar, '+') and regexp_matches({spelled}, '^-?\d[.,]?\d*[eE]\+\d+$')"
+    return Reading(
+        _without_zero_fraction(spelled), rounded, "key rounded by a spreadsheet", spelled
+    )
+
+
+def plain(cell: Cell, markers: list[str], kind: str) -> Reading:
+    if kind == "text":
+        return Reading(text(cell, markers))
+    spelled = token(cell, markers)
+    if kind in ("flag", "boolean"):
+        word = _without_zero_fraction(f"lower({spelled})")
+        if cell.type == pa.bool_():
+            return Reading(f"{cell.sql}::{SQL_TYPES[kind]}")
+        value = (
+            f"case when {_among(word, TRUE)} then true when {_among(word, FALSE)} then false end"
+        )
+    elif pa.types.is_integer(cell.type) and not markers:
+        return Reading(f"{cell.sql}::{SQL_TYPES[kind]}")
+    else:
+        value = _number(f"{cell.number}({spelled})" if cell.number else spelled, kind)
+    value = f"({value})::{SQL_TYPES[kind]}"
+    return Reading(value, f"{spelled} is not null and {value} is null", shown=spelled)
+
+
+def coded(cell: Cell, markers: list[str], field: Field, role: Role) -> Reading:
+    codes = field.codes or {name: name for name in role.allowed}
+    spelled = text(cell, markers)
+    # Letter case is ignored, unless it tells two codes apart.
+    folded = len({code.lower() for code in codes}) == len(codes)
+    code = f"lower({spelled})" if folded else spelled
+    by_target = defaultdict(list)
+    for source, target in codes.items():
+        source = source.lower() if folded else source
+        # pandas and spreadsheets save whole numbers as 7.0 once a column has a gap.
+        by_target[target] += [source, f"{source}.0"] if source.isdecimal() else [source]
+    branches = " ".join(
+        f"when {_among(code, sources)} then {constant(target, role.type)}"
+        for target, sources in by_target.items()
+    )
+    rest = f"when {spelled} is not null then {constant(field.otherwise, role.type)}"
+    known = [source for sources in by_target.values() for source in sources]
+    fails = None if field.otherwise else f"not {_among(code, known)}"
+    return Reading(f"case {branches} {rest} end", fails, "unmapped code", spelled)
+
+
+def one_hot(flags: list[Reading], field: Field, kind: str) -> Reading:
+    chosen = " ".join(
+        f"when {flag.value} then {constant(level, kind)}"
+        for flag, level in zip(flags, field.one_hot.values(), strict=True)
+    )
+    # With every flag empty nothing is known, so the reference level needs at least one 0.
+    known = f"coalesce({', '.join(flag.value for flag in flags)}) is not null"
+    value = f"case {chosen} when {known} then {constant(field.reference, kind)} end"
+    fails = " or ".join(f"({flag.fails})" for flag in flags if flag.fails)
+    shown = f"concat_ws(' ', {', '.join(flag.shown for flag in flags)})"
+    return Reading(value, fails or None, shown=shown)
+
+
+def several_set(flags: list[Reading]) -> str:
+    return f"len(list_filter([{', '.join(flag.value for flag in flags)}], lambda flag: flag)) > 1"
+
+
+def scaled(reading: Reading, factor: Reading) -> Reading:
+    """A number without a known unit is unreadable, not merely missing."""
+    no_unit = f"({reading.value}) is not null and ({factor.value}) is null"
+    shown = f"case when {no_unit} then 'unit: ' || coalesce({factor.shown}, '') else {reading.shown} end"
+    value = f"round(({reading.value}) * ({factor.value}), 10)"
+    return Reading(value, f"({reading.fails or 'false'}) or ({no_unit})", shown=shown)
+
+
+def capped(value: str, field: Field) -> str:
+    if isinstance(field, Column) and field.cap is not None:
+        return f"case when {value} > {field.cap} then {field.cap} else {value} end"
+    return value
+
+
+def constant(target: str | None, kind: str) -> str:
+    if not target or target == MISSING:
+        return f"null::{SQL_TYPES[kind]}"
+    if kind in ("flag", "boolean"):
+        return f"{target.lower() in TRUE}::{SQL_TYPES[kind]}"
+    return f"{literal(target)}::{SQL_TYPES[kind]}"
+
+
+def _number(spelled: str, kind: str) -> str:
+    real = f"try_cast({spelled} as double)"
+    if kind == "number":
+        return f"case when isfinite({real}) then {real} end"
+    return f"case when {real} = round({real}) then try_cast({spelled} as bigint) end"
+
+
+def _without_zero_fraction(spelled: str) -> str:
+    stripped = rf"regexp_replace({spelled}, '^(-?\d+)\.0+$', '\1')"
+    return f"case when contains({spelled}, '.0') then {stripped} else {spelled} end"
+
+
+def _among(value: str, options: Iterable[str]) -> str:
+    return f"({value} in ({', '.join(map(literal, options))}))"

@@ -1,0 +1,63 @@
+"""Takes the used rows and their keys out of the canonical tables."""
+
+from datetime import date
+
+import pyarrow as pa
+
+from pipeline.harmonize.canonical import Canonical
+from pipeline.harmonize.diagnoses import diagnoses, one_key_each
+from pipeline.harmonize.stays import Stays, readmission
+from pipeline.resources import read_sql
+
+_EPOCH = date(1970, 1, 1)
+
+
+def keys(canonical: Canonical) -> tuple[pa.Table, pa.Table, pa.Array]:
+    """The merges, each record's owner, and the patients who opted out."""
+    mapping = canonical.mapping
+    if "condition" in canonical.entities:
+        held = "select key, key from patient union select patient, patient from condition"
+        owners = f"from ({held}) held(key, patient) where key not in (select old from survivor)"
+    else:
+        owners = f"from {'flat' if mapping.flat else 'encounter'} where not is_copy"
+        owners += f" and {mapping.has_record_key} and (patient is not null or {not mapping.has_patient_key})"
+    opted_out = "opt_out where verdict is null" if mapping.opt_out else "left_out"
+    return (
+        canonical.fetch("select old::varchar as old, patient::varchar as patient from survivor"),
+        canonical.fetch(
+            f"select key::varchar as record, patient::varchar as patient {owners} and key is not null"
+        ),
+        canonical.fetch(f"select distinct patient::varchar from {opted_out} order by all")
+        .column(0)
+        .combine_chunks(),
+    )
+
+
+def used_rows(canonical: Canonical) -> pa.Table:
+    if "condition" in canonical.entities:
+        return canonical.fetch(
+            "select distinct patient::varchar as patient, category from condition where verdict is null"
+        )
+    if not canonical.mapping.flat:
+        return canonical.fetch(read_sql("harmonize/used_encounters"))
+    # A database returns rows in no fixed order.
+    values = ", ".join(slot.name for slot in canonical.mapping.carried())
+    order = "key::varchar" if canonical.mapping.has_record_key else f"{values}, patient::varchar"
+    return canonical.fetch(
+        f"select key::varchar as key, patient::varchar as patient, {values} "
+        f"from flat where verdict is null order by {order}"
+    )
+
+
+def analysis_table(rows: pa.Table, canonical: Canonical, as_of: date, all_final: bool) -> Stays:
+    mapping = canonical.mapping
+    if "condition" in canonical.entities:
+        return diagnoses(rows)
+    if not mapping.flat:
+        wait = 0 if all_final else mapping.window_days + mapping.late_entry_days
+        return readmission(rows, mapping, (as_of - _EPOCH).days - wait)
+    return Stays(
+        table=pa.table({slot.path[-1]: rows[slot.name] for slot in mapping.carried()}),
+        patients=rows["patient"].combine_chunks() if mapping.has_patient_key else None,
+        records=one_key_each(rows["key"].combine_chunks()) if mapping.has_record_key else None,
+    )
