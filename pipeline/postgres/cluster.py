@@ -115,7 +115,7 @@ class Cluster:
     def _answers(self) -> bool:
         if not (sockets := self._socket_folder()):
             return False
-        probe = [self._binaries / "pg_isready", "--quiet", f"--port={_PORT}", f"--host={sockets}"]
+        probe = [str(self._binaries / "pg_isready"), "-q", f"--port={_PORT}", f"--host={sockets}"]
         starting_or_ready = (0, 1)
         return subprocess.run([*probe, f"--username={OWNER}"]).returncode in starting_or_ready
 

@@ -1,0 +1,1 @@
+"""`wardflow.yaml` and the home folder. DAG parsing imports this package, so it stays light."""

@@ -1,0 +1,6 @@
+method: mondrian
+k: 11
+quasi_identifiers:
+  [AGE, SEX, CURADM_DAYS, OUTCOME, CURRICU_FLAG, PREVADM_NO, PREVADM_DAYS, PREVICU_DAYS]
+plain: [READMISSION_30_DAYS]
+target: READMISSION_30_DAYS
