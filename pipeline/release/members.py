@@ -1,0 +1,108 @@
+"""Which encounters and patients are in which group of which release."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pipeline.postgres.database import Database
+from pipeline.release.hashes import Hashes, Mask, column, distinct, is_in
+from pipeline.release.records import Records
+from pipeline.release.releases import Release
+
+
+@dataclass(frozen=True)
+class Members:
+    """Each array has one entry per encounter."""
+
+    releases: NDArray[np.int64]
+    groups: NDArray[np.int64]
+    encounters: Hashes
+    patients: Hashes
+    contents: Hashes
+    is_first: Mask  # of its record's encounters
+
+    def __len__(self) -> int:
+        return len(self.encounters)
+
+    @property
+    def group_keys(self) -> NDArray[np.int64]:
+        """Tells groups apart across releases."""
+        return group_keys(self.releases, self.groups)
+
+    def of(self, releases: list[Release]) -> Mask:
+        return np.isin(self.releases, [release.number for release in releases])
+
+    def where(self, mask: Mask) -> Self:
+        return type(self)(*(array[mask] for array in vars(self).values()))
+
+
+def group_keys(releases: NDArray[np.int64], groups: NDArray[np.int64]) -> NDArray[np.int64]:
+    return releases << 32 | groups
+
+
+def split_group_keys(keys: NDArray[np.int64]) -> pa.Table:
+    return pa.table({"release": keys >> 32, "group_id": keys & 0xFFFFFFFF})
+
+
+def read(ledger: Database, releases: list[Release]) -> Members:
+    found = ledger.table(f"select * from ledger.members where {_among(releases)}")
+    return Members(
+        releases=column(found, "release"),
+        groups=column(found, "group_id"),
+        encounters=column(found, "encounter"),
+        patients=column(found, "patient"),
+        contents=found["content"].fill_null(0).to_numpy(),
+        is_first=found["content"].is_valid().to_numpy(),
+    )
+
+
+def any_in(ledger: Database, releases: list[Release]) -> bool:
+    return ledger.value(f"select exists (select from ledger.members where {_among(releases)})")
+
+
+def add(ledger: Database, release: Release, records: Records, groups: NDArray[np.int64]) -> None:
+    rows = records.row_of_encounter
+    is_later = np.diff(rows, prepend=-1) == 0
+    added = {
+        "release": np.full(len(rows), release.number, np.int32),
+        "group_id": groups[rows],
+        "encounter": records.all_encounters,
+        "patient": records.patients[rows],
+        "content": pa.array(records.contents[rows], mask=is_later),
+    }
+    ledger.append("ledger", "members", pa.table(added))
+
+
+def reassign(ledger: Database, releases: list[Release], encounters: Hashes, to: Hashes) -> None:
+    ledger.execute(
+        f"""
+        update ledger.members set patient = moved.patient
+        from unnest($1::bigint[], $2::bigint[]) as moved (encounter, patient)
+        where members.encounter = moved.encounter and {_among(releases)}
+        """,
+        encounters.tolist(),
+        to.tolist(),
+    )
+
+
+def drop_rereleased(ledger: Database, earlier: list[Release], replacement: Release) -> None:
+    """The replacement now answers for these encounters. Others stay, never to be released again."""
+    ledger.execute(
+        f"""
+        delete from ledger.members where {_among(earlier)}
+        and encounter in (select encounter from ledger.members where release = $1)
+        """,
+        replacement.number,
+    )
+
+
+def count_shared_patients(ledger: Database, patients: Hashes, releases: list[Release]) -> int:
+    theirs = ledger.table(f"select patient from ledger.members where {_among(releases)}")
+    return int(is_in(distinct(patients), column(theirs, "patient")).sum())
+
+
+def _among(releases: list[Release]) -> str:
+    return f"release = any('{{{','.join(str(release.number) for release in releases)}}}')"

@@ -1,0 +1,33 @@
+"""Reads a list of patient keys, for opt-outs and erasure."""
+
+import re
+from pathlib import Path
+
+import pyarrow as pa
+
+from pipeline.errors import WardflowError
+
+_SEVERAL_FIELDS = re.compile(r"[,;\t\0]")
+_ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+
+
+def read_patient_list(path: Path) -> pa.Array:
+    """One key a line. No line is taken for a header, since that could skip a patient."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise WardflowError(
+            f"{path} is not UTF-8 text. Save it as UTF-8, with one patient key a line."
+        ) from None
+    keys = [line.strip(" \t\N{NO-BREAK SPACE}\"',;") for line in lines]
+    for number, key in enumerate(keys, start=1):
+        if _ROUNDED_BY_SPREADSHEET.fullmatch(key):
+            raise WardflowError(
+                f"{path}:{number}: a spreadsheet has rounded this key into scientific notation. "
+                "Export the list again with the column formatted as text."
+            )
+        if _SEVERAL_FIELDS.search(key):
+            raise WardflowError(
+                f"{path}:{number}: this line has several fields. Keep one patient key a line."
+            )
+    return pa.array(list(dict.fromkeys(filter(None, keys))), pa.string())

@@ -1,0 +1,1 @@
+"""The central PostgreSQL warehouse: loading, withdrawing, reading and scoring."""
