@@ -1,0 +1,1 @@
+"""The checks on the source, the harmonized table and the release."""
