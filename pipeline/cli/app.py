@@ -1,6 +1,7 @@
 """The entry point: gathers the commands and turns any failure into one message."""
 
 import importlib
+import os
 import pkgutil
 import signal
 import sys
@@ -25,6 +26,8 @@ for module in pkgutil.iter_modules(commands.__path__):
 def main(arguments: Sequence[str] | None = None) -> None:
     # Unwinding on SIGTERM, as on Ctrl-C, stops the private database and removes work files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Threads that spin while they wait make training many times slower on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         with progress_on_stderr(), without_patient_values():
             app(arguments, prog_name="wardflow")

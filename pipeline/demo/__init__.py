@@ -1,0 +1,1 @@
+"""A simulated hospital, and the demo that runs on it. None of its patients is real."""

@@ -1,0 +1,1 @@
+"""Strings the stages into steps. The command line and the DAGs call the same ones."""

@@ -1,0 +1,110 @@
+"""Reads a dataset's source, hashes its keys and holds it against the ledger."""
+
+import logging
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import pyarrow as pa
+
+from pipeline.config.settings import Dataset
+from pipeline.errors import WardflowError, closest
+from pipeline.harmonize import Counts, Mapping, harmonize
+from pipeline.release.patient_list import read_patient_list
+from pipeline.release.reconcile import Reconciled, reconcile
+from pipeline.release.records import Identities, Records, pseudonymize
+from pipeline.release.runs import Run
+from pipeline.steps.site import Site
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The source at one moment. No source key gets past this point."""
+
+    dataset: str
+    mapping: Mapping
+    policy_digest: str
+    records: Records
+    identities: Identities
+    counts: Counts
+    as_of: date | None  # None where time does not pass: a closed extract, or no dates
+    latest_event: date | None
+
+
+def take_snapshot(site: Site, run: Run, work: Path) -> Snapshot:
+    name = run.dataset
+    dataset = site.settings.dataset(name)
+    mapping = site.mapping_of(dataset)
+    if problems := policy_problems(site, name, mapping):
+        raise WardflowError("\n".join(problems))
+    policy_digest, key, opt_outs = dataset.policy_digest(), site.key, read_opt_outs(site)
+    log.info("%s: extracting and harmonizing", name)
+    harmonized = harmonize(
+        site.source_of(dataset),
+        mapping,
+        table=dataset.table,
+        as_of=run.options.as_of if mapping.closed else run.night,
+        trust_as_of=False,
+        work=work,
+        problems=site.home.problems_file(name),
+    )
+    records, identities = pseudonymize(harmonized, opt_outs, key)
+    is_dated = not mapping.closed and harmonized.latest_event is not None
+    return Snapshot(
+        dataset=name,
+        mapping=mapping,
+        policy_digest=policy_digest,
+        records=records,
+        identities=identities,
+        counts=harmonized.counts,
+        as_of=harmonized.as_of if is_dated else None,
+        latest_event=harmonized.latest_event if is_dated else None,
+    )
+
+
+def hold_against_ledger(site: Site, snapshot: Snapshot) -> Reconciled:
+    with site.ledger.transaction():
+        return reconcile(
+            site.ledger,
+            snapshot.dataset,
+            snapshot.records,
+            snapshot.identities,
+            snapshot.policy_digest,
+            snapshot.mapping.digest,
+        )
+
+
+def opt_out_file(site: Site) -> Path | None:
+    return site.settings.opt_outs and site.home.path / site.settings.opt_outs.expanduser()
+
+
+def read_opt_outs(site: Site) -> pa.Array:
+    path = opt_out_file(site)
+    if path and not path.is_file():
+        raise WardflowError(
+            f"{site.home.settings_file}: opt_outs: there is no file {path}. Nothing is released "
+            "without the list; restore it, or leave an empty file if nobody has opted out."
+        )
+    return read_patient_list(path) if path else pa.array([], pa.string())
+
+
+def policy_problems(site: Site, name: str, mapping: Mapping) -> list[str]:
+    """What is wrong with a dataset's settings, found without reading any data."""
+    dataset: Dataset = site.settings.dataset(name)
+    place = f"{site.home.settings_file}: datasets.{name}"
+    available = mapping.columns(dataset.table)
+    problems = [
+        f'{place}.policy: column "{column}" is not in the table{closest(column, available)}'
+        for column in dataset.policy.columns
+        if available and column not in available
+    ]
+    if not mapping.has_patient_key and not dataset.one_row_per_patient:
+        problems.append(
+            f"{place}: k counts patients, and the mapping has no patient key. Add one to the "
+            "mapping or, if no patient has two rows, set `one_row_per_patient: true` here"
+        )
+    if site.settings.opt_outs and not (mapping.has_patient_key or mapping.has_record_key):
+        problems.append(f"{place}: opt-outs need a key; declare the patient key in the mapping")
+    return [f"{problem}." for problem in problems]
