@@ -1,0 +1,1 @@
+"""The steward's pages, served by Airflow's API server."""

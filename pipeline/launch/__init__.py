@@ -1,0 +1,1 @@
+"""Runs a private Airflow for one home, as subprocesses."""
