@@ -1,7 +1,6 @@
 """What every benchmark needs: its options, timings, peak memory and Markdown tables."""
 
 import argparse
-import os
 import subprocess
 import sys
 import time
@@ -11,6 +10,14 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 Result = TypeVar("Result")
+
+# A child's peak memory starts at its parent's, so a small process stands between the two.
+_LAUNCHER = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{usage.ru_utime + usage.ru_stime} {usage.ru_maxrss}", end="")
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 @dataclass(frozen=True)
@@ -43,15 +50,11 @@ def measure(work: Callable[[], Result], repeats: int = 1) -> Measured[Result]:
 def measure_command(command: Sequence[Any]) -> Measured[str]:
     """Run a command and return what it printed, with its time and its peak resident memory."""
     wall = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    cpu = usage.ru_utime + usage.ru_stime
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    output = subprocess.run(launch, stdout=subprocess.PIPE, text=True, check=True).stdout
+    printed, _, usage = output.rpartition("\n")
+    cpu, peak = map(float, usage.split())
+    peak_bytes = peak * (1 if sys.platform == "darwin" else 1024)
     return Measured(printed, cpu, time.perf_counter() - wall, peak_bytes / 1e6)
 
 

@@ -15,7 +15,6 @@ from pipeline.anonymize.values import (
     as_arrow,
     as_bounds,
     as_labels,
-    as_numbers,
     distinct_values,
     natural_kind,
 )
@@ -83,7 +82,7 @@ def uncovered(original: Any, released: Any, source_rows: np.ndarray, policy: Mon
         if name not in policy.quasi_identifiers:
             covered &= _are_equal(values, table[name])
         elif len(names := _released_names(table, name)) == 2:
-            covered &= _lie_between(as_numbers(values), *(as_bounds(table[n]) for n in names))
+            covered &= _lie_between(as_bounds(values), *(as_bounds(table[n]) for n in names))
         elif name in policy.hierarchies or name in policy.prefixes:
             covered &= _lie_under(values, table[name], policy, name)
         else:

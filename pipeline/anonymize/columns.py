@@ -83,6 +83,9 @@ def _read(
     kind = kind_of(name, source.type, policy)
     if kind != "category":
         return Numbers(name, kind, source)
+    is_span = pa.types.is_duration(source.type) or pa.types.is_time(source.type)
+    if is_span and name not in policy.declared_categories:
+        raise WardflowError(f'Column "{name}" holds times or durations. Convert it to a number.')
     codes, labels = as_labels(source)
     present = [label for label in labels if label is not None]
     if len(present) > MAX_CATEGORIES:

@@ -21,6 +21,10 @@ log = logging.getLogger(__name__)
 BLOCK_POINTS = 1 << 16
 MAX_THREADS = 4
 
+# Big nodes are judged by a sample. That is quicker, and outliers sway it less.
+SAMPLE_CLASSES = 64
+MIN_SAMPLE = 512
+
 # `best` tries this many cuts to their end, in nodes of up to so many classes' worth of points.
 TRIALS = 4
 NEAR_SIGHT, FAR_SIGHT = 12, 50
@@ -48,12 +52,13 @@ def partition(
 
 def _plan(effort: Effort, space: Space, models: Models) -> tuple[Plan, int]:
     """How to cut, and how many rounds of recutting follow."""
+    sample = max(SAMPLE_CLASSES * models.k, MIN_SAMPLE)
     if effort != "best":
-        return Plan(effort == "median", 0, 0, 0), 0
+        return Plan(effort == "median", sample, 0, 0, 0), 0
     cells = len(space.points) * (len(space.weights) - 1)
     rounds = min(RECUT_CELLS // cells, MAX_ROUNDS)
     classes = FAR_SIGHT if rounds == MAX_ROUNDS else NEAR_SIGHT
-    return Plan(False, 0, classes * models.k, TRIALS), rounds
+    return Plan(False, sample, 0, classes * models.k, TRIALS), rounds
 
 
 def _cut(space: Space, models: Models, plan: Plan, rounds: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from pipeline.anonymize.kernels.boxes import add_box, add_point, clear, expected_loss, row_loss
 from pipeline.anonymize.kernels.compiling import inlined, kernel, pasted
@@ -96,11 +96,19 @@ def _search_column(
         ):
             place = _choose(space, models, boxes, tallies, cut, start, end, first, last, to_beat)
             focus = boxes.order[place] if place >= 0 else NODE
+            if not by_frequency:
+                cut.left = _with_lower_bits(cut.left)
         low, high = boxes.bounds[focus, LOW, cut.column], boxes.bounds[focus, HIGH, cut.column]
         for place in range(used):
             clear(boxes, boxes.order[place])
         if focus == NODE:
             return
+
+
+@pasted
+def _with_lower_bits(buckets: Any) -> Any:
+    """Buckets that a sample left empty must also go to their side of a range."""
+    return ~np.uint64(0) >> leading_zeros(buckets | ONE)
 
 
 @pasted
@@ -187,7 +195,9 @@ def _choose(
             left_rows += boxes.counts[boxes.order[place]].rows
         verdict = _count_patients(space, models, tallies, cut, start, end)
         if verdict == ALLOWED and len(models.sensitive):
-            verdict = _check_sensitive(space, models, tallies, cut, start, end)
+            verdict = (
+                ALLOWED if both_protected(space, models, tallies, cut, start, end) else EXPOSED
+            )
         if verdict == ALLOWED:
             cut.cost = boxes.costs[cheapest]
             return -1
@@ -232,9 +242,9 @@ def _count_patients(
 
 
 @kernel
-def _check_sensitive(
+def both_protected(
     space: Space, models: Models, tallies: Tallies, cut: Any, start: int, end: int
-) -> int:
+) -> bool:
     for side in range(2):
         count = 0
         for point in range(start, end):
@@ -243,5 +253,5 @@ def _check_sensitive(
                     tallies.members[count] = space.points[point].first_row + offset
                     count += 1
         if not protects_sensitive(models, tallies, count):
-            return EXPOSED
-    return ALLOWED
+            return False
+    return True

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.anonymize.kernels.boxes import row_loss
 from pipeline.anonymize.kernels.compiling import inlined, kernel, pasted
-from pipeline.anonymize.kernels.cuts import find_cuts, goes_left
+from pipeline.anonymize.kernels.cuts import both_protected, find_cuts, goes_left
 from pipeline.anonymize.kernels.layout import (
     ALL_COLUMNS,
     NODE,
@@ -26,6 +26,7 @@ LOPSIDED_RATIO = 32
 
 class Plan(NamedTuple):
     median: bool
+    sample: int  # nodes with twice as many points choose their cut from this many
     leave_below: int  # nodes with fewer points are left for a later call
     look_below: int  # nodes with fewer points try several cuts to the end
     trials: int
@@ -47,7 +48,7 @@ def _split(space: Space, cut: Any, start: int, end: int) -> int:
     return back + 1
 
 
-@pasted
+@inlined
 def _swap(space: Space, one: int, other: int) -> None:
     here, there = space.coordinates[one], space.coordinates[other]
     for lane in range(len(here)):
@@ -129,6 +130,27 @@ def _look_ahead(
 
 
 @pasted
+def _cut_by_sample(
+    space: Space,
+    models: Models,
+    boxes: Boxes,
+    tallies: Tallies,
+    cuts: np.ndarray,
+    start: int,
+    end: int,
+    sample: int,
+) -> int:
+    """Choose a big node's cut from some of its points. A side with k of those has k of all."""
+    for taken in range(1, sample):
+        _swap(space, start + taken, start + taken * (end - start) // sample)
+    no = np.bool_(False)
+    best = find_cuts(space, models, boxes, tallies, cuts, start, start + sample, no, no)
+    if best < 0 or not len(models.sensitive):
+        return best
+    return best if both_protected(space, models, tallies, cuts[best], start, end) else -1
+
+
+@pasted
 def grow(
     space: Space,
     models: Models,
@@ -150,7 +172,11 @@ def grow(
             continue
         median = plan.median or lopsided >= MAX_LOPSIDED
         look = end - start < plan.look_below and not median
-        best = find_cuts(space, models, boxes, tallies, cuts, start, end, median, look)
+        best = -1
+        if end - start >= 2 * plan.sample and not median and not look:
+            best = _cut_by_sample(space, models, boxes, tallies, cuts, start, end, plan.sample)
+        if best < 0:
+            best = find_cuts(space, models, boxes, tallies, cuts, start, end, median, look)
         if best < 0:
             continue
         # Below 3k patients this cut is the last, and its cost is already the final loss.
