@@ -55,15 +55,23 @@ def _explain(detail: Any) -> str:
     if detail["type"] == "missing":
         return f'"{name}" is required. Add it'
     if detail["type"] == "extra_forbidden":
-        return f"there is no such setting here{closest(name, _setting_names(Settings) - {name})}"
+        return f"there is no such setting here{closest(name, _neighbours(detail['loc']))}"
     if detail["type"] == "union_tag_invalid":
         return f"method must be one of {detail['ctx']['expected_tags']}"
     message = detail["msg"].removeprefix("Value error, ").replace("Input should", "this must")
     return message[0].lower() + message[1:]
 
 
-def _setting_names(annotation: Any) -> set[str]:
+def _neighbours(location: Sequence[str | int]) -> set[str]:
+    """The settings that belong where this one stands."""
+    sections = _sections(Settings)
+    for step in location[:-1]:
+        fields = [s.model_fields[str(step)] for s in sections if step in s.model_fields]
+        sections = [inner for field in fields for inner in _sections(field.annotation)] or sections
+    return {name for section in sections for name in section.model_fields} - {str(location[-1])}
+
+
+def _sections(annotation: Any) -> list[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        fields = annotation.model_fields
-        return set(fields).union(*(_setting_names(field.annotation) for field in fields.values()))
-    return set().union(*map(_setting_names, get_args(annotation)))
+        return [annotation]
+    return [section for inner in get_args(annotation) for section in _sections(inner)]

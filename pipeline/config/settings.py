@@ -76,7 +76,7 @@ class Dataset(Section):
         meaning |= {"table": self.table, "method": self.policy.method, "k": self.policy.k}
         if isinstance(self.policy, MondrianPolicy):
             meaning["hierarchies"] = {
-                column: hashlib.sha256(path.read_bytes()).hexdigest()
+                column: _file_digest(path)
                 for column, path in self.policy.hierarchies.items()
             }
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
@@ -97,6 +97,12 @@ class Dataset(Section):
                     f"over {_LONGEST_COLUMN_NAME} bytes long; rename it in the mapping"
                 )
         return self
+
+
+def _file_digest(path: Path) -> str:
+    if not path.is_file():
+        raise WardflowError(f"The hierarchy file {path} does not exist. Correct the policy's path.")
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 class Settings(Section):

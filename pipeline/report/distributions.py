@@ -29,7 +29,7 @@ class Distribution(BaseModel):
 def compare_distributions(
     original: pa.Table, released: pa.Table, columns: list[str], k: int
 ) -> list[Distribution]:
-    """A released range counts at its middle, and a set in equal parts for its values."""
+    """A released range or set is spread evenly over its values."""
     before, after = _sample(original), _sample(released)
     return [
         Distribution(column=name, bars=_bars(name, before[name], after, k))
@@ -49,8 +49,10 @@ def _bars(name: str, before: pa.ChunkedArray, released: pa.Table, k: int) -> lis
     if name not in released.column_names:
         low, high = as_bounds(released[f"{name}_min"]), as_bounds(released[f"{name}_max"])
         low, high = np.where(np.isfinite(low), low, high), np.where(np.isfinite(high), high, low)
+        width = 1 if _is_whole(before) else 0
         with np.errstate(invalid="ignore"):
-            return _number_bars(before, (low + high) / 2)
+            offset = np.random.default_rng(0).random(len(low)) * (high - low + width)
+        return _number_bars(before, low + offset)
     after = released[name]
     if natural_kind(before.type) == "category" or natural_kind(after.type) == "category":
         return _category_bars(before, after, k)
@@ -59,17 +61,11 @@ def _bars(name: str, before: pa.ChunkedArray, released: pa.Table, k: int) -> lis
 
 def _number_bars(column: pa.ChunkedArray, after: np.ndarray) -> list[Bar]:
     before = as_numbers(column)
-    present = before[~np.isnan(before)]
-    shares = np.arange(_MOST_BARS) / _MOST_BARS
-    starts = (
-        np.unique(np.quantile(present, [*shares, 0.97], method="lower"))
-        if len(present)
-        else present
-    )
-    is_whole = not pa.types.is_floating(column.type)
+    present, is_whole = before[~np.isnan(before)], _is_whole(column)
+    starts = _bar_starts(present)
 
     def spread(values: np.ndarray) -> np.ndarray:
-        bars = np.searchsorted(starts[1:], values.round() if is_whole else values, side="right")
+        bars = np.searchsorted(starts[1:], values, side="right")
         bars[np.isnan(values)] = len(starts)
         return np.bincount(bars, minlength=len(starts) + 1) / len(values)
 
@@ -95,6 +91,23 @@ def _number_bars(column: pa.ChunkedArray, after: np.ndarray) -> list[Bar]:
         for label, was, now in zip([*labels, _MISSING], spread(before), spread(after), strict=True)
         if was or now
     ]
+
+
+def _is_whole(column: pa.ChunkedArray) -> bool:
+    return not pa.types.is_floating(column.type)
+
+
+def _bar_starts(values: np.ndarray) -> np.ndarray:
+    """Bars of about equal share. A common lowest value, usually zero, has one to itself."""
+    if not len(values):
+        return values
+    is_lowest = values == values.min()
+    if is_lowest.mean() > 1 / _MOST_BARS and not is_lowest.all():
+        values, first = values[~is_lowest], [values.min()]
+    else:
+        first = []
+    shares = np.arange(_MOST_BARS - 1) / (_MOST_BARS - 1)
+    return np.unique([*first, *np.quantile(values, shares, method="lower")])
 
 
 def _category_bars(before: pa.ChunkedArray, after: pa.ChunkedArray, k: int) -> list[Bar]:
