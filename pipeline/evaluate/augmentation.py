@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pipeline.evaluate.outcome import Outcome
 from pipeline.evaluate.utility import Metrics, utility
 
-SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
+SHARES = (0.25, 0.5, 0.75, 1.0)
 
 
 class Augmented(BaseModel):

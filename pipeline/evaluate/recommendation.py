@@ -2,14 +2,22 @@
 
 from pipeline.evaluate.study_result import Option, Recommendation
 
+# A set that leaves the telling columns alone costs nothing because it hides nothing.
+_MOST_RISK_LEFT = 0.9
+
+
+def protective(options: list[Option], original: Option) -> list[Option]:
+    """The Mondrian policies that lower the risk by a tenth or more."""
+    ceiling = _MOST_RISK_LEFT * (original.risk or 0)
+    return [o for o in options if o.method == "mondrian" and (o.risk or 0) <= ceiling]
+
 
 def recommend(
     options: list[Option], qi_sets: dict[str, list[str]], max_auc_loss: float
 ) -> Recommendation:
     """Synthesis is judged but not chosen: its risk is an estimate, where Mondrian's is a count."""
     affordable = [o for o in options if o.auc_loss is not None and o.auc_loss <= max_auc_loss]
-    anonymized = [option for option in affordable if option.method == "mondrian"]
-    best = min(anonymized, key=lambda o: (o.risk, -o.k, o.auc_loss), default=None)
+    best = min(protective(affordable, options[0]), key=lambda o: (o.risk, -o.k), default=None)
     difference = best.cost.difference if best else None
     return Recommendation(
         max_auc_loss=max_auc_loss,

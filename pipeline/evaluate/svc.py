@@ -15,7 +15,7 @@ EXACT_MAX_ROWS = 2_000
 LANDMARKS = 200
 # The hinge is rounded over these widths in turn, so that Newton's method applies.
 _ROUNDINGS = (0.4, 0.1)
-_CURVATURE_ROWS = 8_000
+_CURVATURE_ROWS = 4_000
 _MAX_NEWTON_STEPS = 25
 
 

@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from pipeline.anonymize.policy import MondrianPolicy
+from pipeline.evaluate.recommendation import protective
 from pipeline.evaluate.study_result import Option, Recommendation, StudyResult
 from pipeline.report import study_charts
 from pipeline.report.page import decimal, percent, render, write_page
 
 
 def write_report(result: StudyResult, path: Path | str) -> None:
+    advice = result.recommendation
     page = render(
         "study.html",
         result=result,
         conclusions=list(conclusions(result)),
+        unreserved=bool(advice and advice.policy and not any(_reservations(advice, advice.policy))),
         charts=study_charts,
     )
     write_page(page, path)
@@ -31,8 +35,8 @@ def conclusions(result: StudyResult) -> Iterator[str]:
 def _on_anonymization(advice: Recommendation, options: list[Option]) -> Iterator[str]:
     limit = f"{advice.max_auc_loss:g}"
     if advice.policy is None:
-        yield f"No policy tried keeps the loss of AUC within {limit}."
-        measured = [o for o in options if o.method == "mondrian" and o.auc_loss is not None]
+        yield f"No policy tried lowers the risk and keeps the loss of AUC within {limit}."
+        measured = [o for o in protective(options, options[0]) if o.auc_loss is not None]
         if cheapest := min(measured, key=lambda option: option.auc_loss or 0, default=None):
             yield f"The cheapest, set {cheapest.qi_set} at k = {cheapest.k}, {_loss(cheapest)}."
         return
@@ -45,8 +49,14 @@ def _on_anonymization(advice: Recommendation, options: list[Option]) -> Iterator
         f"It takes the average risk from {percent(options[0].risk, 2)} to "
         f"{percent(policy.risk, 2)}, and {_loss(policy)}."
     )
+    yield from _reservations(advice, policy)
+
+
+def _reservations(advice: Recommendation, policy: Option) -> Iterator[str]:
+    if policy.k < (usual := MondrianPolicy.model_fields["k"].default):
+        yield f"That is weaker than the default, k = {usual}. Consider allowing a larger loss."
     if not advice.certain:
-        yield f"The interval reaches past {limit}, so the true loss may be over the limit."
+        yield f"The interval reaches past {advice.max_auc_loss:g}, so the true loss may be over it."
     if (policy.highest_risk or 0) > 1.001 / policy.k:
         yield (
             "It leaves out quasi-identifiers of the other sets, and someone who knows those too "

@@ -29,7 +29,8 @@ def risk_against_utility(result: StudyResult) -> Markup:
         ):
             line = [o for o in options if o.method == "mondrian" and o.qi_set == name]
             _plot_options(axes, line, f"Set {name}", **series_style(place))
-            for option in (line[0], line[-1]):
+            spread_out = _place(line[0])[0] > 1.3 * _place(line[-1])[0]
+            for option in (line[0], line[-1]) if spread_out else ():
                 _label(axes, option, f"k = {option.k}", series_style(place)["color"])
         for option in (o for o in options if o.method != "mondrian"):
             label, marker = ("Original", "X") if option.method == "original" else ("Synthetic", "*")
@@ -50,9 +51,9 @@ def risk_against_utility(result: StudyResult) -> Markup:
 
 def against(result: StudyResult, factor: str) -> Markup:
     """Each score and GIL against "k" or "qi_set", averaged over the other."""
-    scores = scores_frame(result.scores)
+    scores = scores_frame(result.scores).sort_values("k", kind="stable")
     scores[factor] = scores[factor].astype(str).where(scores["k"] > 1, "original")
-    levels = list(dict.fromkeys(scores.sort_values("k", kind="stable")[factor]))
+    levels = list(dict.fromkeys(scores[factor]))
     panels = [*result.statistics, "gil"]
     label = "k" if factor == "k" else "Quasi-identifier set"
 
