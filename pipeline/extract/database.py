@@ -12,6 +12,7 @@ from pipeline.errors import WardflowError
 from pipeline.extract.source import (
     Relation,
     Source,
+    broken_off,
     connection_failure,
     malformed_url,
     read_failure,
@@ -59,14 +60,14 @@ class DatabaseSource(Source):
                 return list(result.keys())
         except sa.exc.DBAPIError as error:
             if error.connection_invalidated:
-                raise read_failure(None, transient=True) from None
+                raise broken_off() from None
             raise WardflowError(f"the database refuses it: {error.orig}") from None
 
     def read(
         self, relation: Relation, columns: Sequence[str], limit: int | None = None
     ) -> pa.RecordBatchReader:
         origin = sa.text(self._from(relation).replace(":", r"\:"))
-        query = sa.select(*map(sa.column, columns)).select_from(origin).limit(limit)
+        query: sa.Select = sa.select(*map(sa.column, columns)).select_from(origin).limit(limit)
         schema = pa.schema((name, pa.string()) for name in columns)
         return pa.RecordBatchReader.from_batches(schema, self._batches(query, schema))
 
@@ -97,9 +98,10 @@ class DatabaseSource(Source):
                     columns = [list(map(_text, cells)) for cells in zip(*rows, strict=True)]
                     yield pa.record_batch(columns, schema=schema)
         except sa.exc.DBAPIError as error:
+            if error.connection_invalidated:
+                raise broken_off() from None
             codes = [code for code in getattr(error.orig, "args", ()) if isinstance(code, int)]
-            code = codes[0] if codes else type(error.orig).__name__
-            raise read_failure(code, error.connection_invalidated) from None
+            raise read_failure(f"error {codes[0]}" if codes else None) from None
 
 
 def _engine(url: str) -> sa.Engine:

@@ -10,7 +10,14 @@ import pyarrow as pa
 from adbc_driver_manager import AdbcConnection, AdbcStatement, Error
 
 from pipeline.errors import WardflowError
-from pipeline.extract.source import Relation, Source, connection_failure, read_failure, subquery
+from pipeline.extract.source import (
+    Relation,
+    Source,
+    broken_off,
+    connection_failure,
+    read_failure,
+    subquery,
+)
 from pipeline.extract.workspace import identifier
 from pipeline.resources import read_sql
 
@@ -19,8 +26,12 @@ _BEGIN = [
     "set client_encoding = 'UTF8'",
     "set lock_timeout = '5min'",
 ]
-# Lost connections, conflicts on a replica, scarce resources, held locks and shutdowns.
-_TRANSIENT_STATES = ("08", "40", "53", "55", "57")
+# An error in the middle of a stream comes without its SQLSTATE, so its wording has to tell.
+_TRANSIENT = ("canceling statement", "could not serialize", "deadlock", "out of memory", "snapshot")
+_WITHOUT_VALUES = re.compile(
+    r"permission denied for [\w ]+|cannot execute .* read-only transaction|division by zero"
+    r"|invalid input syntax for type \w+|more than one row"
+)
 _AS_THEY_ARE = (pa.types.is_integer, pa.types.is_float64, pa.types.is_boolean, pa.types.is_string)
 
 
@@ -105,22 +116,26 @@ class PostgresSource(Source):
                 statement.set_sql_query(query)
                 yield statement
         except (Error, OSError, pa.ArrowException) as error:
-            state, message = getattr(error, "sqlstate", None), str(error)
             try:
                 self._execute("rollback to attempt")
             except Error:
-                raise read_failure(state, transient=True) from None
-            transient = bool(state and state.startswith(_TRANSIENT_STATES))
-            transient |= "canceling statement" in message
-            if not transient and (not quotes_data or "permission denied" in message):
-                cause = message.partition("ERROR:")[2].strip().partition("\n")[0]
-                raise WardflowError(f"the database refuses it: {cause}") from None
-            raise read_failure(state or "unknown", transient) from None
+                raise broken_off() from None
+            raise _explained(str(error), quotes_data) from None
 
     def _execute(self, command: str) -> None:
         with AdbcStatement(self._connection) as statement:
             statement.set_sql_query(command)
             statement.execute_update()
+
+
+def _explained(message: str, quotes_data: bool) -> WardflowError:
+    cause = message.partition("ERROR:")[2].strip().partition("\n")[0]
+    if cause.startswith(_TRANSIENT):
+        return broken_off()
+    if not quotes_data:
+        return WardflowError(f"the database refuses it: {cause}")
+    harmless = _WITHOUT_VALUES.match(cause)
+    return read_failure(harmless[0] if harmless else None)
 
 
 def _is_time(kind: pa.DataType) -> bool:

@@ -116,10 +116,13 @@ def malformed_url() -> WardflowError:
     )
 
 
-def read_failure(code: object, transient: bool) -> WardflowError:
-    if transient:
-        return TransientError("The source database broke off while it was being read.")
+def broken_off() -> TransientError:
+    return TransientError("The source database broke off while it was being read.")
+
+
+def read_failure(cause: str | None) -> WardflowError:
+    """`cause` must hold no value from the data."""
     return WardflowError(
-        f"the database failed while reading it (error code {code}). Its message may quote patient "
-        "data, so run the query in the database's own client to see it"
+        f"the database failed while reading it{f' ({cause})' if cause else ''}. The full message "
+        "may quote patient data, so run the query in the database's own client to see it"
     )

@@ -51,7 +51,7 @@ def _as_numbers(values: pa.Array, options: FileOptions, place: str) -> pa.Array 
     if pc.match_substring_regex(whole, r"^-?\d+$").false_count == 0:
         return _cast(whole, pa.int64())
     reals = plain.cast(pa.float64())
-    huge = pc.greater(pc.abs(reals), float(_LARGEST_EXACT))
+    huge = pc.greater_equal(pc.abs(reals), float(_LARGEST_EXACT))
     if pc.and_(huge, pc.match_substring_regex(plain, r"^-?\d+$")).true_count:
         return None
     if huge.true_count == 0 and (integers := _cast(reals, pa.int64())) is not None:

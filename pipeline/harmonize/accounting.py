@@ -59,7 +59,7 @@ def beyond_tolerance(
         allowed = mapping.tolerance * rows
         for field, count in entity.unreadable.items():
             place = mapping.place(name, *field.split(".", 1))
-            finding = f"{place}: {count:,} of {rows:,} rows hold an unmapped code or a value of another type"
+            finding = f"{place}: {count:,} of {rows:,} rows hold an unmapped or unreadable value"
             if count > allowed:
                 problems.append(
                     f"{finding}, more than the tolerance of {mapping.tolerance * 100:g}%.{listed} "

@@ -80,9 +80,9 @@ class Canonical:
     def _dates(self, asked: date | None, trusted: bool) -> Dates:
         limit = asked or (_END_OF_TIME if self.mapping.closed else date.today())
         events = " union all ".join(
-            f"select unnest([{', '.join(columns)}]) as day from parsed_{name} where exclusion is null"
-            for name, columns in _EVENT_DATES.items()
-            if name in self._order
+            f"select {column} as day from parsed_{name} where exclusion is null"
+            for name in self._order
+            for column in _EVENT_DATES.get(name, ())
         )
         query = f"select min(day), max(day) filter (day <= $limit), max(day) from ({events})"
         earliest, seen, latest = self.db.execute(query, {"limit": limit}).fetchall()[0]

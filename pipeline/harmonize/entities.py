@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple, Self
 
+import pydantic
 from pydantic import model_validator
 
 from pipeline.files.options import FileOptions
@@ -27,10 +28,10 @@ class Slot(NamedTuple):
 
 
 class Entity(Strict):
-    table: Names = []
+    table: Names = pydantic.Field([])
     query: str | None = None
     files: FileOptions | None = None
-    exclude: dict[Text, Field] = {}
+    exclude: dict[Text, Field] = pydantic.Field({})
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
@@ -68,7 +69,7 @@ class Patient(Entity):
     anchor_year: Annotated[Field | None, _NUMBER] = None
     died: Annotated[Field | None, Role("date")] = None
     merged_into: Annotated[Field | None, PatientKey] = None
-    extra: dict[Text, Column] = {}
+    extra: dict[Text, Column] = pydantic.Field({})
 
     @model_validator(mode="after")
     def _whole_ages(self) -> Self:
@@ -102,7 +103,7 @@ class Encounter(Entity):
     died: Annotated[Field | None, Role("boolean")] = None
     outcome: Annotated[Field | None, Role("text", needed=False, allowed=OUTCOMES)] = None
     icu: Annotated[Field | None, Role("boolean", needed=False)] = None
-    extra: dict[Text, StayColumn] = {}
+    extra: dict[Text, StayColumn] = pydantic.Field({})
 
 
 class IcuStay(Entity):

@@ -12,6 +12,8 @@ from pipeline.harmonize.fields import FALSE, MISSING, TRUE, Column, Field, Role
 
 SQL_TYPES = {"text": "varchar", "integer": "bigint", "number": "double", "flag": "bigint"}
 SQL_TYPES |= {"boolean": "boolean", "date": "date", "time": "date", "birth date": "date"}
+# A key that went through a float, as in 1.23457E+15, has lost digits and would join strangers.
+_ROUNDED = r"^-?\d[.,]?\d*[eE]\+\d+$"
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,20 @@ class Reading:
     failure: str = "unreadable value"
     shown: str = "null"  # the source's value, for the hospital-side file
     instant: str = "null::timestamp"
+    contradicts: str | None = None  # true where several flags of a one-hot group are set
+
+
+class Steps:
+    """Values computed once per row. DuckDB would repeat an expression in each branch of a CASE."""
+
+    def __init__(self, rows: str) -> None:
+        self.rows = f"(select *, file_row_number + 1 as position from {rows})"
+        self._count = 0
+
+    def named(self, value: str) -> str:
+        self._count += 1
+        self.rows = f"(select *, {value} as step{self._count} from {self.rows})"
+        return f"step{self._count}"
 
 
 def text(cell: Cell, markers: Iterable[str]) -> str:
@@ -52,18 +68,16 @@ def token(cell: Cell, markers: Iterable[str]) -> str:
     return f"case when {absent} then null else {spelled} end"
 
 
-def key(cell: Cell, markers: list[str], as_integer: bool) -> Reading:
+def key(cell: Cell, markers: list[str], as_integer: bool, steps: Steps) -> Reading:
     if pa.types.is_integer(cell.type):
         value = cell.sql
         if numbers := [marker for marker in markers if marker.removeprefix("-").isdecimal()]:
             value = f"case when {value} not in ({', '.join(numbers)}) then {value} end"
         return Reading(f"({value})::{'bigint' if as_integer else 'varchar'}")
-    spelled = token(cell, markers)
-    # A key that went through a float, as in 1.23457E+15, has lost digits and joins strangers.
-    rounded = rf"contains({cell.sql}::varchar, '+') and regexp_matches({spelled}, '^-?\d[.,]?\d*[eE]\+\d+$')"
-    return Reading(
-        _without_zero_fraction(spelled), rounded, "key rounded by a spreadsheet", spelled
-    )
+    spelled = steps.named(token(cell, markers))
+    rounded = f"contains({spelled}, '+') and regexp_matches({spelled}, '{_ROUNDED}')"
+    value = f"case when not ({rounded}) then {_without_zero_fraction(spelled)} end"
+    return Reading(value, rounded, "key rounded by a spreadsheet", spelled)
 
 
 def plain(cell: Cell, markers: list[str], kind: str) -> Reading:
@@ -91,7 +105,7 @@ def coded(cell: Cell, markers: list[str], field: Field, role: Role) -> Reading:
     # Letter case is ignored, unless it tells two codes apart.
     folded = len({code.lower() for code in codes}) == len(codes)
     code = f"lower({spelled})" if folded else spelled
-    by_target = defaultdict(list)
+    by_target = defaultdict[str, list[str]](list)
     for source, target in codes.items():
         source = source.lower() if folded else source
         # pandas and spreadsheets save whole numbers as 7.0 once a column has a gap.
@@ -116,17 +130,17 @@ def one_hot(flags: list[Reading], field: Field, kind: str) -> Reading:
     value = f"case {chosen} when {known} then {constant(field.reference, kind)} end"
     fails = " or ".join(f"({flag.fails})" for flag in flags if flag.fails)
     shown = f"concat_ws(' ', {', '.join(flag.shown for flag in flags)})"
-    return Reading(value, fails or None, shown=shown)
-
-
-def several_set(flags: list[Reading]) -> str:
-    return f"len(list_filter([{', '.join(flag.value for flag in flags)}], lambda flag: flag)) > 1"
+    values = ", ".join(flag.value for flag in flags)
+    several = f"len(list_filter([{values}], lambda flag: flag)) > 1"
+    value = f"case when {fails} then null else {value} end" if fails else value
+    return Reading(value, fails or None, shown=shown, contradicts=several)
 
 
 def scaled(reading: Reading, factor: Reading) -> Reading:
     """A number without a known unit is unreadable, not merely missing."""
     no_unit = f"({reading.value}) is not null and ({factor.value}) is null"
-    shown = f"case when {no_unit} then 'unit: ' || coalesce({factor.shown}, '') else {reading.shown} end"
+    unit = f"concat('unit: ', {factor.shown})"
+    shown = f"case when {no_unit} then {unit} else {reading.shown} end"
     value = f"round(({reading.value}) * ({factor.value}), 10)"
     return Reading(value, f"({reading.fails or 'false'}) or ({no_unit})", shown=shown)
 

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, mod
 MISSING = "missing"  # as the target of a code: the code means that the value is not known
 TRUE = ("true", "t", "yes", "y", "1")
 FALSE = ("false", "f", "no", "n", "0")
+TIME_TYPES = ("date", "time", "birth date")
 _TARGETS = {
     "integer": r"-?\d{1,18}",
     "number": r"-?\d+(\.\d+)?([eE]-?\d+)?",
@@ -99,7 +100,7 @@ class Field(Strict):
             for target in dict.fromkeys(targets)
             if target and target != MISSING and not re.fullmatch(pattern, target)
         ]
-        is_time = role.type in ("date", "time", "birth date")
+        is_time = role.type in TIME_TYPES
         if (is_time or role.type.endswith("key")) and (self.codes or not self.column):
             problems.append(f"a {role.type} is read from a column, without codes")
         if self.format and not is_time:

@@ -41,7 +41,7 @@ class Mapping(Strict):
     closed: bool = False
     timezone: Zone | None = None
     stored_timezone: Zone | None = None
-    missing: Names = []
+    missing: Names = pydantic.Field([])
     files: FileOptions = FileOptions()
     tolerance: float = pydantic.Field(0.01, ge=0, le=1)
     window_days: int = pydantic.Field(30, ge=1, le=3650)

@@ -14,35 +14,39 @@ _EPOCH = date(1970, 1, 1)
 
 def keys(canonical: Canonical) -> tuple[pa.Table, pa.Table, pa.Array]:
     """The merges, each record's owner, and the patients who opted out."""
+    merges = "select old::varchar as old, patient::varchar as patient from survivor"
+    owners = f"select key::varchar as record, patient::varchar as patient {_owned(canonical)}"
+    listed = "opt_out where verdict is null" if canonical.mapping.opt_out else "left_out"
+    opt_outs = canonical.fetch(f"select distinct patient::varchar from {listed} order by all")
+    return canonical.fetch(merges), canonical.fetch(owners), opt_outs[0].combine_chunks()
+
+
+def _owned(canonical: Canonical) -> str:
     mapping = canonical.mapping
     if "condition" in canonical.entities:
-        held = "select key, key from patient union select patient, patient from condition"
-        owners = f"from ({held}) held(key, patient) where key not in (select old from survivor)"
-    else:
-        owners = f"from {'flat' if mapping.flat else 'encounter'} where not is_copy"
-        owners += f" and {mapping.has_record_key} and (patient is not null or {not mapping.has_patient_key})"
-    opted_out = "opt_out where verdict is null" if mapping.opt_out else "left_out"
-    return (
-        canonical.fetch("select old::varchar as old, patient::varchar as patient from survivor"),
-        canonical.fetch(
-            f"select key::varchar as record, patient::varchar as patient {owners} and key is not null"
-        ),
-        canonical.fetch(f"select distinct patient::varchar from {opted_out} order by all")
-        .column(0)
-        .combine_chunks(),
-    )
+        held = (
+            "select key, key as patient from patient union select patient, patient from condition"
+        )
+        return f"from ({held}) where key is not null and key not in (select old from survivor)"
+    if not mapping.has_record_key:
+        return "from flat where false"
+    owned = f"from {'flat' if mapping.flat else 'encounter'} where key is not null and not is_copy"
+    return f"{owned} and patient is not null" if mapping.has_patient_key else owned
 
 
 def used_rows(canonical: Canonical) -> pa.Table:
     if "condition" in canonical.entities:
-        return canonical.fetch(
-            "select distinct patient::varchar as patient, category from condition where verdict is null"
-        )
+        pairs = "distinct patient::varchar as patient, category"
+        return canonical.fetch(f"select {pairs} from condition where verdict is null")
     if not canonical.mapping.flat:
         return canonical.fetch(read_sql("harmonize/used_encounters"))
     # A database returns rows in no fixed order.
     values = ", ".join(slot.name for slot in canonical.mapping.carried())
-    order = "key::varchar" if canonical.mapping.has_record_key else f"{values}, patient::varchar"
+    order = (
+        "try_cast(flat.key as bigint), flat.key"
+        if canonical.mapping.has_record_key
+        else f"{values}, patient::varchar"
+    )
     return canonical.fetch(
         f"select key::varchar as key, patient::varchar as patient, {values} "
         f"from flat where verdict is null order by {order}"

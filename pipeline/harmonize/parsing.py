@@ -7,14 +7,14 @@ import pyarrow as pa
 
 from pipeline.errors import WardflowError
 from pipeline.extract.workspace import literal
-from pipeline.harmonize import expressions, spelling, times
-from pipeline.harmonize.entities import ENTITIES, Entity, Slot
-from pipeline.harmonize.expressions import SQL_TYPES, Cell, Reading
-from pipeline.harmonize.fields import Field, Role
+from pipeline.harmonize import expressions, spelling
+from pipeline.harmonize.entities import ENTITIES, Slot
+from pipeline.harmonize.expressions import SQL_TYPES, Cell, Reading, Steps
+from pipeline.harmonize.fields import TIME_TYPES, Field, Role
 from pipeline.harmonize.mapping import Mapping
 from pipeline.harmonize.snapshot import Snapshot
+from pipeline.harmonize.times import Times
 
-_TIMES = ("date", "time", "birth date")
 _NO_FAULTS = "null::struct(field varchar, kind varchar, value varchar)[]"
 
 
@@ -42,114 +42,112 @@ class Parser:
         return SQL_TYPES.get(kind) or ("varchar" if kind in self._text_keys else "bigint")
 
     def create_view(self, name: str) -> None:
-        snapshot = self._snapshots.get(name)
         entity = getattr(self._mapping, name) or ENTITIES[name].model_construct()
-        readings = self._read_slots(name, entity, snapshot) if snapshot else {}
-        values = []
-        for slot in entity.slots():
-            reading = readings.get(slot.name) or Reading(f"null::{self.sql_type(slot.role.type)}")
-            if slot.path[0] != "exclude" and (slot.field or slot.name != "key" or not snapshot):
-                values.append(f'{reading.value} as "{slot.name}"')
+        slots = list(entity.slots())
+        values = {slot.name: f"null::{self.sql_type(slot.role.type)}" for slot in slots}
+        values |= {f"{s.name}_at": "null::timestamp" for s in slots if s.role.type == "time"}
+        values.setdefault("key", "null::bigint")
+        readings, rows = [], "where false"
+        if snapshot := self._snapshots.get(name):
+            reader = _FieldReader(self._mapping, snapshot, self._text_keys)
+            readings = self._read(name, slots, snapshot, reader)
+            rows = f"from {reader.steps.rows}"
+            if not getattr(entity, "key", None):
+                values["key"] = "position"
+        for slot, reading in readings:
+            values[slot.name] = reading.value
             if slot.role.type == "time":
-                values.append(f"{reading.instant} as {slot.name}_at")
-        if not any(value.endswith(' as "key"') for value in values):
-            values.append(f"{'file_row_number + 1' if snapshot else 'null::bigint'} as key")
-        values += self._judgements(entity, readings, snapshot)
-        rows = f"from {snapshot.rows}" if snapshot else "where false"
-        self._db.execute(f"create view parsed_{name} as select {', '.join(values)} {rows}")
+                values[f"{slot.name}_at"] = reading.instant
+        values = {column: sql for column, sql in values.items() if "exclude_" not in column}
+        columns = (f'{sql} as "{column}"' for column, sql in (values | _judge(readings)).items())
+        self._db.execute(f"create view parsed_{name} as select {', '.join(columns)} {rows}")
 
-    def _judgements(
-        self, entity: Entity, readings: dict[str, Reading], snapshot: Snapshot | None
-    ) -> list[str]:
-        exclusions, rejections, faults = [], [], []
-        for slot in entity.slots():
-            if not (slot.field and snapshot and (reading := readings.get(slot.name))):
-                continue
-            label = ".".join(slot.path)
-            if slot.path[0] == "exclude":
-                exclusions.append((reading.value, f"excluded: {slot.path[1]}"))
-            if slot.field.one_hot:
-                several = expressions.several_set(self._flags(slot.field, snapshot))
-                rejections.append((several, f"rejected: several flags are set in {label}"))
-            if reading.fails:
-                about = f"'field': {literal(label)}, 'kind': {literal(reading.failure)}"
-                faults.append((reading.fails, f"{{{about}, 'value': ({reading.shown})::varchar}}"))
-                if slot.role.needed:
-                    rejections.append((reading.fails, f"rejected: {reading.failure} in {label}"))
-        listed = ", ".join(f"case when {fails} then {fault} end" for fails, fault in faults)
-        any_fails = " or ".join(f"({fails})" for fails, _ in faults)
-        found = f"case when {any_fails} then list_filter([{listed}], lambda f: f is not null) end"
-        return [
-            f"{_first(exclusions)} as exclusion",
-            f"{_first(rejections)} as fault",
-            f"{found if faults else _NO_FAULTS} as faults",
-        ]
-
-    def _read_slots(self, name: str, entity: Entity, snapshot: Snapshot) -> dict[str, Reading]:
-        slots = [
-            (slot, slot.field)
-            for slot in entity.slots()
+    def _read(
+        self, name: str, slots: list[Slot], snapshot: Snapshot, reader: "_FieldReader"
+    ) -> list[tuple[Slot, Reading]]:
+        found = [
+            (slot, slot.field, snapshot.cells.get(tuple(slot.field.column)))
+            for slot in slots
             if slot.field and all(tuple(names) in snapshot.cells for names in slot.field.sources())
         ]
         spelled = {
             slot.name: (cell, kind)
-            for slot, field in slots
-            if (kind := _spelled_kind(slot, field))
-            and (cell := snapshot.cells[tuple(field.column)]).type == pa.string()
+            for slot, field, cell in found
+            if cell and cell.type == pa.string() and (kind := _spelled_kind(field, slot.role))
         }
-        shapes = spelling.survey(self._db, snapshot.rows, list(spelled.values()))
-        shapes_of = dict(zip(spelled, shapes, strict=True))
-        readings = {}
-        for slot, field in slots:
+        shapes = spelling.survey(self._db, snapshot.rows, spelled)
+        readings = []
+        for slot, field, cell in found:
             try:
-                cell = snapshot.cells.get(tuple(field.column))
                 if slot.name in spelled:
                     cell = spelling.respelled(
-                        self._db, *spelled[slot.name], shapes_of[slot.name], snapshot.conventions
+                        self._db, *spelled[slot.name], shapes[slot.name], snapshot.conventions
                     )
-                reading = self._read(field, slot.role, cell, snapshot)
+                readings.append((slot, reader.read(field, slot.role, cell)))
             except WardflowError as error:
                 place = self._mapping.place(name, *slot.path)
                 self._problems.append(f"{place}: {str(error).strip(': .')}.")
-                continue
-            value = expressions.capped(reading.value, field)
-            if reading.fails and (field.one_hot or slot.role.type.endswith("key")):
-                value = f"case when {reading.fails} then null else {value} end"
-            readings[slot.name] = replace(reading, value=value)
         return readings
 
-    def _read(self, field: Field, role: Role, cell: Cell | None, snapshot: Snapshot) -> Reading:
+
+class _FieldReader:
+    def __init__(self, mapping: Mapping, snapshot: Snapshot, text_keys: set[str]) -> None:
+        self._mapping, self._cells, self._text_keys = mapping, snapshot.cells, text_keys
+        self.steps = Steps(snapshot.rows)
+
+    def read(self, field: Field, role: Role, cell: Cell | None) -> Reading:
+        reading = self._unscaled(field, role, cell)
+        if field.scale:
+            unit = self._cells.get(tuple(field.scale.column))
+            reading = expressions.scaled(reading, self.read(field.scale, Role("number"), unit))
+        return replace(reading, value=expressions.capped(reading.value, field))
+
+    def _unscaled(self, field: Field, role: Role, cell: Cell | None) -> Reading:
         markers = [*self._mapping.missing, *field.missing]
         if field.one_hot:
-            reading = expressions.one_hot(self._flags(field, snapshot), field, role.type)
-        elif not cell:
-            reading = Reading(expressions.constant(field.value, role.type))
-        elif field.codes or role.allowed:
-            reading = expressions.coded(cell, markers, field, role)
-        elif role.type in _TIMES:
-            reading = times.local_date(cell, markers, field, role.type, self._mapping)
-        elif role.type.endswith("key"):
-            reading = expressions.key(cell, markers, self.sql_type(role.type) == "bigint")
-        else:
-            reading = expressions.plain(cell, markers, role.type)
-        if not field.scale:
-            return reading
-        unit = snapshot.cells.get(tuple(field.scale.column))
-        return expressions.scaled(reading, self._read(field.scale, Role("number"), unit, snapshot))
-
-    def _flags(self, field: Field, snapshot: Snapshot) -> list[Reading]:
-        markers = [*self._mapping.missing, *field.missing]
-        return [
-            expressions.plain(snapshot.cells[flag,], markers, "boolean") for flag in field.one_hot
-        ]
+            flags = [expressions.plain(self._cells[f,], markers, "boolean") for f in field.one_hot]
+            return expressions.one_hot(flags, field, role.type)
+        if not cell:
+            return Reading(expressions.constant(field.value, role.type))
+        if field.codes or role.allowed:
+            return expressions.coded(cell, markers, field, role)
+        if role.type in TIME_TYPES:
+            return Times(self._mapping, self.steps).read(cell, markers, field, role.type)
+        if role.type.endswith("key"):
+            return expressions.key(cell, markers, role.type not in self._text_keys, self.steps)
+        return expressions.plain(cell, markers, role.type)
 
 
-def _spelled_kind(slot: Slot, field: Field) -> str | None:
-    if not field.column or field.codes or field.format:
+def _judge(readings: list[tuple[Slot, Reading]]) -> dict[str, str]:
+    """SQL for why the mapping excludes a row, why it is unusable, and what could not be read."""
+    exclusions, rejections, faults = [], [], []
+    for slot, reading in readings:
+        label = ".".join(slot.path)
+        if slot.path[0] == "exclude":
+            exclusions.append((reading.value, f"excluded: {slot.path[1]}"))
+        if reading.contradicts:
+            rejections.append((reading.contradicts, f"rejected: several flags are set in {label}"))
+        if reading.fails:
+            about = f"'field': {literal(label)}, 'kind': {literal(reading.failure)}"
+            faults.append((reading.fails, f"{{{about}, 'value': ({reading.shown})::varchar}}"))
+            if slot.role.needed:
+                rejections.append((reading.fails, f"rejected: {reading.failure} in {label}"))
+    listed = ", ".join(f"case when {fails} then {fault} end" for fails, fault in faults)
+    any_fails = " or ".join(f"({fails})" for fails, _ in faults)
+    found = f"case when {any_fails} then list_filter([{listed}], lambda f: f is not null) end"
+    return {
+        "exclusion": _first(exclusions),
+        "fault": _first(rejections),
+        "faults": found if faults else _NO_FAULTS,
+    }
+
+
+def _spelled_kind(field: Field, role: Role) -> str | None:
+    if field.codes or field.format:
         return None
-    if slot.role.type in _TIMES:
+    if role.type in TIME_TYPES:
         return "date"
-    return "number" if slot.role.type in ("integer", "number") else None
+    return "number" if role.type in ("integer", "number") else None
 
 
 def _first(rules: list[tuple[str, str]]) -> str:

@@ -14,29 +14,27 @@ from pipeline.harmonize.expressions import Cell
 from pipeline.harmonize.times import ISO
 
 # The distinct shapes in a column are few, and are all that is needed to tell its convention.
-_NUMBER_SHAPES = (
-    r"list(distinct regexp_replace({0}, '[1-9]', '1', 'g'))"
-    r" filter (not regexp_matches({0}, '^-?\d+$'))"
-)
-_DATE_SHAPES = (
-    r"list(distinct regexp_extract({0}, '^\w+\W+\w+\W+\d+|$'))"
-    " filter (not regexp_matches({0}, '{1}'))"
-)
+_NUMBER_SHAPES = r"""list(distinct case
+    when try_cast({0} as bigint)::varchar is distinct from {0}
+    then regexp_replace({0}, '[1-9]', '1', 'g') end)"""
+_DATE_SHAPES = r"""list(distinct case
+    when {0} not like '{1}' or {0} like '% _:%' or suffix({0}, 'M') or suffix({0}, 'm')
+    then regexp_extract({0}, '^\w+\W+\w+\W+\d+') end)"""
 _function_numbers = itertools.count()
 
 
 def survey(
-    db: duckdb.DuckDBPyConnection, rows: str, cells: list[tuple[Cell, str]]
-) -> list[pa.Array]:
+    db: duckdb.DuckDBPyConnection, rows: str, cells: dict[str, tuple[Cell, str]]
+) -> dict[str, pa.Array]:
     """For each cell, given with "number" or "date", the shapes of its irregular values."""
     if not cells:
-        return []
+        return {}
     shapes = [
         (_NUMBER_SHAPES if kind == "number" else _DATE_SHAPES).format(cell.sql, ISO)
-        for cell, kind in cells
+        for cell, kind in cells.values()
     ]
     found = db.execute(f"select {', '.join(shapes)} from {rows}").fetchall()[0]
-    return [pa.array(values or [], pa.string()) for values in found]
+    return {name: pa.array(v or [], pa.string()) for name, v in zip(cells, found, strict=True)}
 
 
 def respelled(

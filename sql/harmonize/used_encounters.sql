@@ -1,4 +1,4 @@
--- In the order that stays are formed in. Keys sort as text, as they do from every kind of source.
+-- In the order that stays are formed in. Keys sort alike whether a source types them or not.
 select
     e.* exclude (faults, verdict, is_copy, admitted_at, died, icu, death_date, age)
     replace (e.key::varchar as key, e.patient::varchar as patient),
@@ -11,4 +11,7 @@ left join (
     select encounter, sum(days) as days from icu_stay where verdict is null group by all
 ) i on i.encounter = e.key
 where e.verdict is null
-order by e.patient::varchar, e.admitted, e.admitted_at nulls first, e.key::varchar
+order by
+    try_cast(e.patient as bigint), e.patient,
+    e.admitted, e.admitted_at nulls first,
+    try_cast(e.key as bigint), e.key

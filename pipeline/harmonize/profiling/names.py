@@ -1,0 +1,58 @@
+"""What a column or a table probably is, going by its name in English or Greek."""
+
+import re
+import unicodedata
+
+_KEY = "(id|no|nr|nbr|num|number|key|code)"
+_WHEN = "(date|dt|time|datetime|timestamp|ts|at|on)"
+_PATTERNS = {
+    # Tables
+    "patients": r".*(patient|person|people|demographic|ασθεν).*",
+    "encounters": r".*(encounter|admission|visit|episode|stay|νοσηλει|εισαγωγ).*",
+    "icu stays": r".*(icu|intensive|critical|μεθ).*",
+    "conditions": r".*(diag|condition|διαγνωσ).*",
+    "merges": r".*merge.*",
+    "opt-outs": r".*opt ?out.*",
+    # Columns with a place in a mapping
+    "patient": rf"(patient|subject|person|pat|pt)( ?{_KEY})?|mrn|amka|αμκα|.*ασθενη|ασθενησ",
+    "encounter": rf"(hadm|enc|encounter|visit|admission|episode|case)( occurrence)?( ?{_KEY})?",
+    "id": r"id|key|uuid",
+    "sex": r"(patient )?(sex|gender|φυλο)( code| cd| concept id)?",
+    "born": rf"dob|(birth|born) ?{_WHEN}?|date of birth|.*γεννησ.*",
+    "birth_year": r"year of birth|birth ?year|yob",
+    "anchor_age": r"anchor age",
+    "anchor_year": r"anchor year",
+    "died": rf"dod|(death|died|deceased) ?{_WHEN}?|date of death|.*θανατ.*",
+    "merged_into": r"merged? (in)?to.*|replaced by.*",
+    "start": rf"(.* )?(adm|admit|admitted|admission|start|started|begin|in|entered) ?{_WHEN}?"
+    r"|.*εισαγωγ.*",
+    "end": rf"(.* )?(dis|disch|discharged?|stop|end|ended|out|left) ?{_WHEN}?|.*(εξοδ|εξιτηρι).*",
+    "inpatient": r"(encounter|visit|patient|pat)? ?(class|kind|setting)"
+    r"|(encounter|visit) (type|concept id)",
+    "fatal": r".*(expire|died|death|deceased).*",
+    "outcome": r"outcome|result|discharge (location|disposition|status).*|εκβαση",
+    "code": r".*icd.*code|icd ?\d*|(diag(nosis)? )?code|dx|diagnosis",
+    "target": r".*readmi.*|label|target|outcome|class",
+    # Risk
+    "direct": r"(.* )?(\w*name|maiden|prefix|suffix|initials|ssn|amka|nhs|mrn|passport|drivers"
+    r"|licen[cs]e|addr(ess)?|street|\w*phone|tel|mobile|fax|e ?mail|iban|lat(itude)?|lon(gitude)?"
+    r"|notes?|comments?|\w*ονομα|\w*ωνυμο|διευθυνση|τηλεφωνο|αμκα|αφμ|αδτ)( .*)?"
+    r"|first|last|middle|given|family|(medical )?record (no|number)|person source value",
+    "place": r"(.* )?(zip|zipcode|post ?code|postal|city|town|county|state|fips|birthplace"
+    r"|region|municipality|πολη|δημοσ|τκ)( .*)?",
+    "quasi": r"(.* )?(age|birth|dob|sex|gender|race|ethnic\w*|marital|married|religion|language"
+    r"|nationality|country|income|occupation|education|work|residence|weight|height|bmi|days|los"
+    r"|in hospital|inpatient|admission|disposition|pregnancies|ηλικια|φυλο)( .*)?",
+    "key": r"(.* )?(id|nbr|key|uuid)",
+}
+
+
+def looks_like(name: str, kind: str) -> bool:
+    return bool(re.fullmatch(_PATTERNS[kind], _words(name)))
+
+
+def _words(name: str) -> str:
+    """ADMIT_DT, AdmitDt and admit-dt are all "admit dt"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name)
+    letters = unicodedata.normalize("NFD", spaced.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter)).strip()
