@@ -1,7 +1,5 @@
 """A trained generator: sampling it, and keeping it in a file."""
 
-import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from pydantic import BaseModel
 from pipeline.compute.device import best_device
 from pipeline.compute.seeding import seeded
 from pipeline.errors import WardflowError
+from pipeline.files.writing import replacing
 from pipeline.synthesize.constraints import breaks_any
 from pipeline.synthesize.encoding.table import Layout, TableCodec
 from pipeline.synthesize.models import MODELS
@@ -24,7 +23,7 @@ from pipeline.synthesize.screening import screen_request
 
 FORMAT_VERSION = 1
 _VERSION_KEY, _DESCRIPTION_KEY = "wardflow_generator", "description"
-_CELLS_PER_CHUNK = 5_000_000
+_CELLS_PER_CHUNK = 20_000_000
 _REDRAWS, _MIN_REDRAWN_ROWS = 40, 512
 
 
@@ -65,14 +64,8 @@ class Generator:
         tensors = {name: value.cpu() for name, value in self.model.state_dict().items()}
         tensors[_DESCRIPTION_KEY] = torch.frombuffer(as_bytes, dtype=torch.uint8)
         content = safetensors.torch.save(tensors, {_VERSION_KEY: str(FORMAT_VERSION)})
-        with tempfile.TemporaryDirectory(dir=Path(path).parent) as folder:
-            draft = Path(folder, "generator")
-            draft.touch(mode=0o600)
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(content)
 
     def _balanced_shares(self) -> list[float] | None:
         if not self.policy.balanced or self.policy.target is None:

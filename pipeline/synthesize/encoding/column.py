@@ -14,8 +14,8 @@ from pipeline.synthesize.encoding.histogram import Histogram
 from pipeline.synthesize.patients import count_holders, count_patients, shared_limits
 
 # A numeric column with few values is learnt value by value, if the table has the rows for it.
-_MAX_DISCRETE_VALUES, _ROWS_PER_DISCRETE_VALUE = 24, 150
-_MAX_SPIKES, _SPIKE_RATIO, _SPIKE_SHARE = 32, 4, 0.25
+_MAX_DISCRETE_VALUES, _ROWS_PER_LEVEL = 24, 150
+_MAX_SPIKES, _SPIKE_RATIO, _SPIKE_SHARE = 80, 4, 0.25
 
 
 def _array_to_text(values: pa.Array) -> str:
@@ -60,7 +60,8 @@ class ColumnCodec(BaseModel):
         """Spikes, such as the zeros of a count, are levels. The rest goes into the histogram."""
         numbers = to_numbers(cells)
         codes, distinct = to_codes(cells)
-        spikes = distinct.take(_spikes(count_holders(codes, patients, len(distinct)), k))
+        by_value = count_holders(codes, patients, len(distinct))
+        spikes = distinct.take(_spikes(to_numbers(distinct), by_value, k))
         is_rest = (codes >= 0) & (places_in(cells, spikes) < 0)
         rest, holders = numbers[is_rest], patients[is_rest]
         limits = shared_limits(rest, holders, k)
@@ -100,7 +101,7 @@ class ColumnCodec(BaseModel):
         return pc.if_else(is_rest, rest, listed)
 
     def _with_fallback(self, cells: pa.Array) -> Self:
-        """Choose the level of cells that have none: missing if it pools them, else the commonest."""
+        """Cells without a level get missing if there is such a level, else the commonest."""
         self.fallback = self.level_count
         counts = np.bincount(self.levels_of(cells), minlength=self.level_count)
         commonest = int(counts[: self.level_count].argmax())
@@ -114,12 +115,18 @@ def _with_missing(values: pa.Array, pooled_patients: np.ndarray, k: int) -> pa.A
     return pa.concat_arrays([values, pa.nulls(1, values.type)])
 
 
-def _spikes(holders: np.ndarray, k: int) -> np.ndarray:
+def _spikes(values: np.ndarray, holders: np.ndarray, k: int) -> np.ndarray:
     """The places of the values that a smooth curve would miss."""
     total = holders.sum()
-    if len(holders) <= min(_MAX_DISCRETE_VALUES, max(2, total // _ROWS_PER_DISCRETE_VALUE)):
+    affordable = max(2, total // _ROWS_PER_LEVEL)
+    if len(holders) <= min(_MAX_DISCRETE_VALUES, affordable):
         return np.flatnonzero(holders >= k)
-    neighbours = np.median(sliding_window_view(np.pad(holders, 3, "reflect"), 7), axis=1)
-    stands_out = (holders >= _SPIKE_RATIO * neighbours + k) & (holders >= total / 1000)
+    adjacent = np.median(sliding_window_view(np.pad(holders, 3, "reflect"), 7), axis=1)
+    stands_out = holders >= _SPIKE_RATIO * adjacent + k
+    # Tariffs and doses are a list of amounts with nothing in between, and each has its own meaning.
+    gaps = np.diff(values)
+    is_apart = np.minimum(np.append(np.inf, gaps), np.append(gaps, np.inf)) > 3 * gaps.min()
+    if np.count_nonzero(is_apart & (holders >= k)) <= min(_MAX_SPIKES, affordable):
+        stands_out |= is_apart
     spikes = np.flatnonzero((stands_out | (holders >= _SPIKE_SHARE * total)) & (holders >= k))
     return np.sort(spikes[np.argsort(-holders[spikes], kind="stable")[:_MAX_SPIKES]])

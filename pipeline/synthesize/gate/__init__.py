@@ -15,7 +15,7 @@ from pipeline.synthesize.fitting import Fitted
 from pipeline.synthesize.gate.closeness import check_closeness
 from pipeline.synthesize.gate.copies import check_copies, row_keys
 from pipeline.synthesize.gate.membership import check_losses
-from pipeline.synthesize.gate.patients import RealRows
+from pipeline.synthesize.gate.panel import RealRows
 from pipeline.synthesize.gate.values import check_constraints, check_rare_values
 from pipeline.synthesize.patients import patient_numbers, renumber
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 from pipeline.compute.distances import nearest_neighbours
 from pipeline.synthesize.figures import GateCheck
 from pipeline.synthesize.gate.membership import check_membership
-from pipeline.synthesize.gate.patients import (
+from pipeline.synthesize.gate.panel import (
     MAX_BALANCED_SCORE,
     Z_SCORE,
     Panel,
@@ -19,7 +19,11 @@ from pipeline.synthesize.gate.space import RowSpace
 _PAIRS_PER_ROLE, _MIN_PANEL_ROWS, _MAX_PANEL_ROWS = 1_000_000_000, 2000, 6000
 _MAX_MATCHED_ROWS = 10_000
 _CELLS_PER_CHUNK = 5_000_000
-_CROWD = 5
+_CROWD = 30
+# Close copies show best at the first share, blurred ones at the last. The worst is reported.
+_CLOSEST_SHARES = (0.005, 0.01, 0.02)
+# A large table shows up any trifle as more than chance.
+_TOLERATED_RATIO = 1.5
 _TINY = 1e-3
 
 
@@ -46,25 +50,35 @@ def check_closeness(real: RealRows, sample: pa.Table, categories: list[str]) -> 
 
 def _check_nearest_patients(panel: Panel, nearest: np.ndarray) -> GateCheck:
     matches = np.bincount(nearest, minlength=len(panel.is_training))
-    training, held_out = matches[panel.is_training], matches[~panel.is_training]
-    error = matches.std() / matches.mean() * np.sqrt(1 / len(training) + 1 / len(held_out)) / 4
+    expected = panel.is_training.mean()
+    error = matches.std() / matches.mean() * np.sqrt(expected * (1 - expected) / len(matches))
+
+    def balanced(share: float) -> float:
+        return share / expected / (share / expected + (1 - share) / (1 - expected))
+
     return GateCheck(
         name="closer_to_training",
         description="The share of synthetic rows whose nearest real row is a training patient's "
         "and not a held-out patient's, were the two equally many. 0.5 is ideal.",
-        value=training.mean() / (training.mean() + held_out.mean()),
-        limit=min(max(MAX_BALANCED_SCORE, 0.5 + Z_SCORE * error), 1),
+        value=balanced(panel.is_training[nearest].mean()),
+        limit=max(MAX_BALANCED_SCORE, balanced(min(expected + Z_SCORE * error, 1))),
     )
 
 
 def _check_closest_percent(panel: Panel, distances: np.ndarray) -> GateCheck:
     """Copying a few patients hardly moves an average or an AUC, but it crowds the closest end."""
     training, held_out = distances[panel.is_training], np.sort(distances[~panel.is_training])
-    radius = held_out[len(held_out) // 100]
-    return GateCheck(
-        name="closest_percent",
-        description="The share of training patients to whom the sample comes as close as it does "
-        "to the closest 1% of held-out patients. 0.01 is ideal.",
-        value=(training < radius).mean(),
-        limit=highest_share_by_chance(len(held_out) // 100, len(held_out), len(training)),
-    )
+    checks = []
+    for share in _CLOSEST_SHARES:
+        closer = int(share * len(held_out))
+        by_chance = highest_share_by_chance(closer, len(held_out), len(training))
+        checks.append(
+            GateCheck(
+                name="closest_percent",
+                description="The share of training patients to whom the sample comes as close as "
+                f"it does to the closest {share:.1%} of held-out patients. {share} is ideal.",
+                value=(training < held_out[closer]).mean(),
+                limit=max(by_chance, _TOLERATED_RATIO * share),
+            )
+        )
+    return max(checks, key=lambda check: check.value / check.limit)

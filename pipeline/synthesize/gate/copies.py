@@ -6,13 +6,11 @@ from scipy import special
 
 from pipeline.synthesize.cells import plain
 from pipeline.synthesize.figures import GateCheck
-from pipeline.synthesize.gate.patients import (
-    FALSE_ALARM,
-    TOLERATED_RATIO,
-    RealRows,
-    highest_share_by_chance,
-)
+from pipeline.synthesize.gate.panel import FALSE_ALARM, RealRows, highest_share_by_chance
 from pipeline.synthesize.patients import Role, count_holders, count_patients, scramble
+
+# How much more often than held-out patients training patients may be hit.
+_TOLERATED_RATIO = 1.25
 
 
 def row_keys(real: pa.Table, sample: pa.Table) -> tuple[np.ndarray, np.ndarray]:
@@ -40,11 +38,12 @@ def check_copies(real: RealRows, real_keys: np.ndarray, sample_keys: np.ndarray)
     # A small holdout cannot rule out a few copies. How seldom real rows coincide can (Good-Turing).
     coincidences = (2 * np.count_nonzero(holders == 2) + 1) * len(sample_keys) / len(real_keys)
     as_held_out = held_out_copied * training / max(held_out, 1)
-    expected = TOLERATED_RATIO * max(2 * coincidences, as_held_out)
+    expected = _TOLERATED_RATIO * max(2 * coincidences, as_held_out)
+    by_chance = min(by_holdout, special.pdtrik(1 - FALSE_ALARM, expected) + 1)
     return GateCheck(
         name="copies",
         description="Training patients who have a row that no other patient has, and whose row is "
         "in the sample. The limit is what coincidence explains.",
         value=copied,
-        limit=round(min(by_holdout, special.pdtrik(1 - FALSE_ALARM, expected) + 1)),
+        limit=round(max(by_chance, _TOLERATED_RATIO * as_held_out)),
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.synthesize.figures import GateCheck
-from pipeline.synthesize.gate.patients import MAX_BALANCED_SCORE, Z_SCORE, Panel, RealRows
+from pipeline.synthesize.gate.panel import MAX_BALANCED_SCORE, Z_SCORE, Panel, RealRows
 from pipeline.synthesize.generator import Generator
 
 _PANEL_ROWS, _LOSSES_DRAWN = 2000, 100_000

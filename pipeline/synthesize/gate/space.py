@@ -40,7 +40,7 @@ def _ranks(real: pa.Array) -> _Axes:
 
 
 def _corners(real: pa.Array) -> _Axes:
-    """Categories 1 apart: exactly if they are few, and by random signs about so if they are many."""
+    """Categories 1 apart: exactly if they are few, and roughly, by random signs, if many."""
     _, distinct = to_codes(real)
     count = len(distinct) + 1  # The last stands for missing and unknown.
     if count <= 3:

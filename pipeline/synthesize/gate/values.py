@@ -8,7 +8,7 @@ import pyarrow as pa
 from pipeline.synthesize.cells import places_in, plain, to_codes, to_numbers
 from pipeline.synthesize.constraints import breaks_any
 from pipeline.synthesize.figures import GateCheck
-from pipeline.synthesize.gate.patients import RealRows
+from pipeline.synthesize.gate.panel import RealRows
 from pipeline.synthesize.patients import count_holders, shared_limits
 from pipeline.synthesize.policy import Constraint
 
@@ -30,7 +30,7 @@ def check_rare_values(real: RealRows, sample: pa.Table, categories: list[str], k
 def check_constraints(sample: pa.Table, constraints: Sequence[Constraint]) -> GateCheck:
     return GateCheck(
         name="constraints",
-        description=f"Synthetic rows that break a declared constraint ({len(constraints)} declared).",
+        description=f"Synthetic rows that break a constraint ({len(constraints)} declared).",
         value=breaks_any(sample, constraints).sum(),
         limit=0,
     )

@@ -57,7 +57,7 @@ class Model(nn.Module, ABC):
     @torch.no_grad()
     def generate(self, labels: Tensor) -> tuple[np.ndarray, np.ndarray]:
         levels, quantiles = [], []
-        for block in labels.to(self.device).split(_BLOCK_ROWS[self.device.type]):
+        for block in self.in_blocks(labels):
             batch = self.generate_block(block)
             levels.append(batch.levels.to("cpu", torch.int16))
             quantiles.append(batch.quantiles.cpu())
@@ -74,6 +74,9 @@ class Model(nn.Module, ABC):
                 for start in range(0, len(picks), size)
             ]
         return torch.cat(blocks).view(repeats, -1).mean(dim=0).cpu().numpy()
+
+    def in_blocks(self, rows: Tensor) -> tuple[Tensor, ...]:
+        return rows.to(self.device).split(_BLOCK_ROWS[self.device.type])
 
     def batch_of(self, rows: Encoded) -> Batch:
         """Each call draws new quantiles within the ranges, so no exact value is ever learnt."""
@@ -97,7 +100,7 @@ class Model(nn.Module, ABC):
 
     def one_hot(self, levels: Tensor, weights: Tensor | float = 1.0) -> Tensor:
         slots = torch.zeros(len(levels), len(self.owners), device=levels.device)
-        return slots.scatter_(1, levels + self.offsets, weights)  # type: ignore[arg-type]
+        return slots.scatter_(1, levels + self.offsets, weights)
 
     def sum_by_variable(self, slots: Tensor) -> Tensor:
         """From one row per slot to one per variable. Rows, because adding them is contiguous."""

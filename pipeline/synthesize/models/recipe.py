@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from pipeline.synthesize.encoding.table import Layout
 
 
@@ -15,22 +13,20 @@ class Recipe:
     training_steps: int
     sampling_steps: int
     calibration_rows: int
-    depth: int = 2
     learning_rate: float = 4e-3
-    weight_decay: float = 0.05
-    ordered_share: float = 0.5
-    numeric_weight: float = 1.0
-    stops_early: bool = True
+    weight_decay: float = 0.2
 
     @classmethod
     def for_table(cls, layout: Layout) -> Self:
         rows, slots = layout.training_rows, sum(layout.sizes) + layout.numeric_count
-        width = 96 if slots <= 64 else 160 if slots <= 400 else 256
-        batch_rows = 256 if rows < 10_000 else 512
+        variables = len(layout.sizes) + layout.numeric_count
+        is_large = rows >= 20_000
+        useful_steps = 2500 + rows * variables // 100
+        affordable_steps = min(max(4_500_000 // slots, 2000), 8000)
         return cls(
-            width=width,
-            batch_rows=batch_rows,
-            training_steps=int(np.clip(120 * rows // batch_rows, 400, 6000)),
-            sampling_steps=int(np.clip(len(layout.sizes), 12, 128)),
-            calibration_rows=int(np.clip(8 * rows, 8192, 65_536)),
+            width=256 if slots > 400 else 176 if is_large else 96,
+            batch_rows=512 if is_large else 256,
+            training_steps=max(500, min(rows, useful_steps, affordable_steps)),
+            sampling_steps=min(max(len(layout.sizes), 12), 128),
+            calibration_rows=min(max(8 * rows, 8192), 65_536),
         )

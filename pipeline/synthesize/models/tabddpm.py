@@ -18,8 +18,13 @@ from pipeline.synthesize.models.base import Batch, Model, draw_levels
 from pipeline.synthesize.models.recipe import Recipe
 from pipeline.synthesize.models.training import train_until_memorizing
 
-_TIME_FEATURES = 8
+_RESIDUAL_LAYERS, _TIME_FEATURES = 2, 8
+# Masking in the sampler's order trains what is used; masking at random guards against overfitting.
+_ORDERED_SHARE = 0.3
 _QUANTILE_KNOTS = 64
+# Few rounds, so that a column which follows from another is not forced to disagree with it.
+_CALIBRATION_ROUNDS = 4
+_MAX_ROWS_FOR_LEVELS = 16_384
 _RIGHT_ANGLE = math.pi / 2
 
 
@@ -34,7 +39,7 @@ class TabDDPM(Model):
         self.recipe = recipe or Recipe.for_table(layout)
         width, slots, numbers = self.recipe.width, len(self.owners), layout.numeric_count
         self.first = nn.Linear(slots + numbers + _TIME_FEATURES, width)
-        self.hidden = nn.ModuleList(nn.Linear(width, width) for _ in range(self.recipe.depth))
+        self.hidden = nn.ModuleList(nn.Linear(width, width) for _ in range(_RESIDUAL_LAYERS))
         self.last = nn.Linear(width, slots + numbers)
         with torch.no_grad():  # Start as the model in which columns are independent.
             self.last.weight.zero_()
@@ -64,7 +69,7 @@ class TabDDPM(Model):
         logits, predicted = outputs.split([len(self.owners), data.shape[1]])
         # Summed, not averaged: averaging starves each column of a wide table.
         categorical = (self.cross_entropy(logits, levels) * masked.T).sum(dim=0)
-        return categorical + self.recipe.numeric_weight * (predicted - velocity.T).square().sum(0)
+        return categorical + (predicted - velocity.T).square().sum(0)
 
     def generate_block(self, labels: Tensor) -> Batch:
         levels, numbers = self._denoise(labels)
@@ -84,7 +89,7 @@ class TabDDPM(Model):
     def _draw_masks(self, time: Tensor) -> Tensor:
         """1 where a variable is masked. Rows follow the sampler's order or a random one."""
         shuffled = torch.rand(len(time), len(self.offsets), device=self.device)
-        in_order = torch.rand_like(time) < self.recipe.ordered_share
+        in_order = torch.rand_like(time) < _ORDERED_SHARE
         masked = (torch.where(in_order, self.mask_times, shuffled) < time).float()
         if self.layout.label is not None:
             masked[:, self.layout.label] = 0
@@ -139,7 +144,7 @@ class TabDDPM(Model):
     def _chances(self, state: Tensor, own: slice, calibrating: bool) -> Tensor:
         logits = torch.addmm(self.last.bias[own, None], self.last.weight[own], state.T)
         shifts = self.level_shifts[own, None]
-        for _ in range(12 if calibrating else 0):
+        for _ in range(_CALIBRATION_ROUNDS if calibrating else 0):
             drawn = (logits + shifts).softmax(dim=0).mean(dim=1).clamp(min=1e-9)
             shifts += (self.shares[own] / drawn).log()[:, None]
         return (logits + shifts).softmax(dim=0)
@@ -149,7 +154,11 @@ class TabDDPM(Model):
         """Shift each level's odds and bend each number's scale until the columns' own
         distributions come out right. A trained network misses them by a percent or two."""
         labels = self.draw_labels(self.recipe.calibration_rows).to(self.device)
-        levels, numbers = self._denoise(labels, calibrating=True)
+        self._denoise(labels[:_MAX_ROWS_FOR_LEVELS], calibrating=True)
+        if not self.layout.numeric_count:
+            return
+        blocks = [self._denoise(block) for block in self.in_blocks(labels)]
+        levels, numbers = (torch.cat(parts) for parts in zip(*blocks, strict=True))
         marks = torch.special.ndtr(_normal_knots()).to(self.device)
         for variable, switch in enumerate(self.layout.switches):
             drawn = numbers[:, variable]

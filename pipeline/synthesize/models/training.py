@@ -14,7 +14,7 @@ from pipeline.synthesize.models.recipe import Recipe
 log = logging.getLogger(__name__)
 
 _CHECKPOINTS = 20
-_WATCHED_ROWS, _LOSSES_PER_CHECKPOINT = 2000, 8000
+_WATCHED_ROWS, _LOSSES_PER_CHECKPOINT = 2000, 4000
 # In standard deviations of a row's loss. A membership test scores an AUC of about 0.54 here.
 _MAX_GAP = 0.15
 _PATIENCE = 6
@@ -40,12 +40,10 @@ def train_until_memorizing(
         with torch.no_grad():
             for average, weights in zip(averaged, current, strict=True):
                 average.lerp_(weights, 10 / (step + 9))
-        if recipe.stops_early and (step % (steps // _CHECKPOINTS) == 0 or step == steps):
+        if step * _CHECKPOINTS % steps < _CHECKPOINTS:
             watch.record(step, steps)
             if watch.figures.stop_reason != "finished":
                 break
-    if not recipe.stops_early:
-        return TrainingFigures(steps=steps, kept_step=steps)
     model.load_state_dict(watch.best_weights)
     return watch.figures
 

@@ -9,12 +9,10 @@ from scipy import special
 from pipeline.synthesize.patients import Role, renumber, scramble
 
 # How often chance alone may fail a check.
-FALSE_ALARM = 0.001
+FALSE_ALARM = 0.002
 Z_SCORE = float(-special.ndtri(FALSE_ALARM))
 # 0.5 means that training and held-out patients are alike, and 1 that they are wholly unlike.
 MAX_BALANCED_SCORE = 0.60
-# How much more often training patients may be matched; a large table shows up any trifle.
-TOLERATED_RATIO = 1.25
 _MAX_ROWS_PER_PATIENT = 20
 
 
@@ -78,5 +76,4 @@ def highest_share_by_chance(hits: int, held_out: int, training: int) -> float:
         - special.betaln(hits + 1, held_out - hits)
         - np.log(training + 1)
     )
-    by_chance = np.searchsorted(np.exp(log_chances).cumsum(), 1 - FALSE_ALARM) / training
-    return min(max(float(by_chance), TOLERATED_RATIO * hits / held_out), 1.0)
+    return float(np.searchsorted(np.exp(log_chances).cumsum(), 1 - FALSE_ALARM) / training)

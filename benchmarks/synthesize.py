@@ -1,0 +1,130 @@
+"""Synthesis beside mostlyai-engine on Adult and Stroke, and its use for learning on small tables."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from benchmarks import datasets
+from benchmarks.measure import measure, measure_command, parser, print_table
+from pipeline.evaluate.fidelity import detection_auc, shape_error, trend_error
+from pipeline.evaluate.utility import tstr, utility
+from pipeline.synthesize import SynthesisPolicy, fit_generator, run_gate
+
+PEER_SCRIPT = Path(__file__).with_name("synthesize_peer.py")
+SPLITS = {"adult": 3, "stroke": 20}
+UTILITY_TABLES, UTILITY_SPLITS = ("pima", "ilpd", "stroke"), 5
+
+
+def run_wardflow(train, target, seed):
+    table = pa.Table.from_pandas(train)
+    policy = SynthesisPolicy(all_columns=True, target=target)
+    fit = measure(lambda: fit_generator(table, policy, seed=seed))
+    sampling = measure(lambda: fit.result.generator.sample(len(train), seed))
+    gate = measure(lambda: run_gate(fit.result, table, sampling.result))
+    figures = {
+        "Fit CPU s": fit.cpu_seconds,
+        "Rows per CPU s": len(train) / sampling.cpu_seconds,
+        "Gate CPU s": gate.cpu_seconds,
+        "Gate passed, share": float(gate.result.passed),
+    }
+    return sampling.result.to_pandas(), figures, gate.result
+
+
+def run_peer(python, trains):
+    """One process for all splits, because the peer takes seconds to import."""
+    with tempfile.TemporaryDirectory() as folder:
+        jobs = [(n, f"{folder}/in{n}", f"{folder}/out{n}") for n in range(len(trains))]
+        for train, (_, source, _) in zip(trains, jobs, strict=True):
+            train.to_parquet(source)
+        # -P, or the datasets.py beside the script would hide the peer's `datasets` package.
+        command = [python, "-P", PEER_SCRIPT, *(part for job in jobs for part in job)]
+        lines = measure_command(command).result.splitlines()
+        for line, (_, _, out) in zip(lines, jobs, strict=True):
+            seconds, sample = json.loads(line), pd.read_parquet(out)
+            speed = len(sample) / seconds["sample_seconds"]
+            yield sample, {"Fit CPU s": seconds["fit_seconds"], "Rows per CPU s": speed}
+
+
+def quality(sample, split, target):
+    train, valid, test = split
+    return {
+        "Shape": shape_error(train, sample),
+        "Trend": trend_error(train, sample),
+        "Detect": detection_auc(pd.concat([valid, test]), sample),
+        "TSTR": tstr(sample, test, target),
+    }
+
+
+def compare(dataset, split_count, peer):
+    splits = [datasets.split(dataset, seed) for seed in range(split_count)]
+    trains = [train for train, _, _ in splits]
+    runs = {"Wardflow": (run_wardflow(t, dataset.target, n)[:2] for n, t in enumerate(trains))}
+    if peer:
+        runs["mostlyai-engine"] = run_peer(peer, trains)
+    means = {
+        name: _mean(
+            figures | quality(sample, split, dataset.target)
+            for (sample, figures), split in zip(results, splits, strict=True)
+        )
+        for name, results in runs.items()
+    }
+    if peer:
+        means["Wardflow / peer"] = (means["Wardflow"] / means["mostlyai-engine"])[
+            ["Fit CPU s", "Rows per CPU s", "Shape", "Trend"]
+        ]
+    means["Real rows"] = _mean({"TSTR": tstr(t, test, dataset.target)} for t, _, test in splits)
+    header = list(means["Wardflow"].index)
+    print_table(
+        f"{dataset.name}, mean of {split_count} splits",
+        ["Generator", *header],
+        ([name, *(figures.get(column) for column in header)] for name, figures in means.items()),
+    )
+
+
+def utility_row(dataset, split_count):
+    runs = []
+    for seed in range(split_count):
+        train, _, test = datasets.split(dataset, seed)
+        sample, figures, gate = run_wardflow(train, dataset.target, seed)
+        real, synthetic = (utility(t, test, dataset.target).mean.auroc for t in (train, sample))
+        attacks = [gate[f"membership_by_{clue}"].value for clue in ("distance", "loss")]
+        runs.append([real, synthetic, real - synthetic, *attacks, figures["Gate passed, share"]])
+    highest = pd.DataFrame(runs)[[3, 4]].max(axis=None)
+    return [dataset.name, *_mean(runs), highest]
+
+
+def _mean(runs):
+    return pd.DataFrame(list(runs)).mean()
+
+
+def main(argv=None):
+    arguments = parser(__doc__)
+    arguments.add_argument("--peer", help="the Python of an environment with mostlyai-engine")
+    arguments.add_argument("--only", choices=[*SPLITS, "utility"], help="one of the tables")
+    arguments.add_argument("--splits", type=int, help="in place of each table's own number")
+    options = arguments.parse_args(argv)
+    if options.data is None:
+        arguments.error("--data is needed")
+    splits = 1 if options.quick else options.splits
+    for name in ["pima"] if options.quick else SPLITS:
+        if options.only in (None, name):
+            compare(
+                datasets.FOR_SYNTHESIS[name](options.data), splits or SPLITS[name], options.peer
+            )
+    if options.only in (None, "utility"):
+        header = ["Table", "Real", "Synthetic", "Loss", "Membership by distance", "By loss"]
+        print_table(
+            "Mean AUROC of seven classifiers",
+            [*header, "Gate passed, share", "Highest membership AUC"],
+            (
+                utility_row(datasets.FOR_SYNTHESIS[name](options.data), splits or UTILITY_SPLITS)
+                for name in UTILITY_TABLES[: 1 if options.quick else None]
+            ),
+        )
+
+
+if __name__ == "__main__":
+    main()
