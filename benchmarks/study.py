@@ -113,7 +113,7 @@ def svc_growth(version: pa.Table, rows: int) -> float:
 def against_plain_loop(table: pa.Table, svc_rows: int, folds: int) -> tuple[float, float]:
     """Prints the agreement. Returns the loop's CPU seconds a version: without SVC, and for it."""
     versions = two_versions(table)
-    seconds = {name: 0.0 for name in PLAIN}
+    seconds = dict.fromkeys(PLAIN, 0.0)
 
     def rows() -> Iterator[list[Any]]:
         for title, version in versions.items():

@@ -24,7 +24,7 @@ def require_columns(table: pa.Table, names: Iterable[str], role: str) -> None:
             raise WardflowError(f'{role}: column "{name}" is not in the table{hint}.')
 
 
-def require_size(table: pa.Table, called: str) -> None:
+def require_usable(table: pa.Table, called: str) -> None:
     if not len(table):
         raise WardflowError(f"{called} has no rows.")
     if len(table) > MAX_ROWS or table.num_columns > MAX_COLUMNS:
@@ -32,6 +32,36 @@ def require_size(table: pa.Table, called: str) -> None:
             f"{called} has {len(table):,} rows and {table.num_columns:,} columns; the limits are "
             f"{MAX_ROWS:,} and {MAX_COLUMNS:,}. Use a sample of its patients, or fewer columns."
         )
+    for field in table.schema:
+        if pa.types.is_nested(field.type):
+            raise WardflowError(
+                f'{called} holds lists or records in column "{field.name}". Only numbers, dates, '
+                "flags and text can be evaluated. Leave it out with --drop."
+            )
+
+
+def released_as(name: str, version: pa.Table) -> list[str]:
+    """The columns that stand for an original one: itself, its two bounds, or none."""
+    for names in ([name], [f"{name}_min", f"{name}_max"]):
+        if all(version.schema.get_field_index(part) >= 0 for part in names):
+            return names
+    return []
+
+
+def feature_name(name: str) -> str:
+    """Keeps the encoder from reading original columns such as bp_min and bp_max as one range."""
+    return f"{name}." if name.endswith("_min") else name
+
+
+def as_features(version: pa.Table, originals: Iterable[str]) -> pa.Table:
+    """What a version of a table holds of the original columns, named for the encoder."""
+    return pa.table(
+        {
+            feature_name(name) + part.removeprefix(name): version[part]
+            for name in originals
+            for part in released_as(name, version)
+        }
+    )
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -102,8 +132,8 @@ def conform(
     """Both tables with the real one's columns, each either numbers in both or text in both."""
     real, other = as_arrow(real), as_arrow(other)
     _require_same_columns(real.column_names, other.column_names, name)
-    require_size(real, "The real table")
-    require_size(other, name[0].upper() + name[1:])
+    require_usable(real, "The real table")
+    require_usable(other, name[0].upper() + name[1:])
     pairs = {}
     for column in real.column_names:
         try:

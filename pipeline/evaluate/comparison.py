@@ -1,7 +1,7 @@
 """`compare`: paper B's fidelity, privacy, utility and augmentation experiments."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +10,7 @@ from pipeline.anonymize.values import as_arrow
 from pipeline.errors import WardflowError
 from pipeline.evaluate.columns import Frame, conform, require_columns, row_codes
 from pipeline.evaluate.comparison_result import Compared, Comparison, Reference
-from pipeline.evaluate.metrics import Z_95
-from pipeline.evaluate.privacy import Closeness, Membership, closeness, membership
+from pipeline.evaluate.privacy import Closeness, closeness, leaks, membership
 from pipeline.evaluate.resemblance import Resemblance
 from pipeline.evaluate.space import Space
 from pipeline.evaluate.usefulness import Usefulness
@@ -21,8 +20,6 @@ log = logging.getLogger(__name__)
 MAX_TABLES = 12
 MAX_SEEDS = 20
 MIN_ROWS = 10
-# A leak is named only when it is this large and too large to be luck.
-_LEAKY_AUC, _LEAKY_COPIES = 0.55, 0.005
 
 
 def compare(
@@ -45,19 +42,7 @@ def compare(
     """
     named = synthetic if isinstance(synthetic, Mapping) else {"synthetic": synthetic}
     _check_request(len(named), seeds, target, positive)
-    real, holdout = as_arrow(real), as_arrow(holdout)
-    named = {name: as_arrow(table) for name, table in named.items()}
-    elsewhere = {name for table in [holdout, *named.values()] for name in table.column_names}
-    require_columns(real, [name for name in drop if name not in elsewhere], "--drop")
-    require_columns(real, categorical, "--categorical")
-    if patient is not None:
-        _require_other_patients(real, holdout, patient)
-        drop = [*drop, patient]
-    real, holdout = _conformed(real, holdout, drop, categorical, "the holdout")
-    tables = {
-        name: _conformed(real, table, drop, categorical, f'the table "{name}"')[1]
-        for name, table in named.items()
-    }
+    real, tables, holdout = _alike(real, named, holdout, categorical, drop, patient)
     require_columns(real, [target] if target else [], "The target")
 
     space, seed = Space(real), seeds[0]
@@ -86,7 +71,9 @@ def compare(
                 fidelity=resemblance.of_synthetic(table),
                 closeness=near,
                 membership=attack,
-                leaks=list(_leaks(near, strangers, attack, len(table), len(holdout))),
+                leaks=list(
+                    leaks(near, strangers, attack, rows=(len(real), len(table), len(holdout)))
+                ),
                 utility=useful.of(table, name),
                 augmentation=useful.augmented_by(table, name) if augmentation else [],
             )
@@ -114,6 +101,31 @@ def _check_request(
         raise WardflowError("--positive names a value of the target. Give --target too.")
 
 
+def _alike(
+    real: Frame,
+    named: Mapping[str, Frame],
+    holdout: Frame,
+    categorical: Sequence[str],
+    drop: Sequence[str],
+    patient: str | None,
+) -> tuple[pa.Table, dict[str, pa.Table], pa.Table]:
+    """All tables with the same columns, in the same order and of the same kinds."""
+    real, holdout = as_arrow(real), as_arrow(holdout)
+    named = {name: as_arrow(table) for name, table in named.items()}
+    elsewhere = {name for table in [holdout, *named.values()] for name in table.column_names}
+    require_columns(real, [name for name in drop if name not in elsewhere], "--drop")
+    require_columns(real, categorical, "--categorical")
+    if patient is not None:
+        _require_other_patients(real, holdout, patient)
+        drop = [*drop, patient]
+    real, holdout = _conformed(real, holdout, drop, categorical, "the holdout")
+    tables = {
+        name: _conformed(real, table, drop, categorical, f'the table "{name}"')[1]
+        for name, table in named.items()
+    }
+    return real, tables, holdout
+
+
 def _conformed(
     real: pa.Table, other: pa.Table, drop: Sequence[str], categorical: Sequence[str], name: str
 ) -> tuple[pa.Table, pa.Table]:
@@ -134,8 +146,8 @@ def _require_other_patients(real: pa.Table, holdout: pa.Table, patient: str) -> 
     require_columns(real, [patient], "--patient, in the real table")
     require_columns(holdout, [patient], "--patient, in the holdout")
     keys = conform(real.select([patient]), holdout.select([patient]), [patient], "the holdout")
-    shared = len(np.intersect1d(*np.split(row_codes(*keys), [len(real)])))
-    if shared:
+    trained, held_out = np.split(row_codes(*keys), [len(real)])
+    if shared := len(np.intersect1d(trained, held_out)):
         raise WardflowError(
             f"{shared:,} patients are in both the real table and the holdout, which would hide a "
             "leak and flatter the models. Split the rows by patient."
@@ -151,18 +163,3 @@ def _require_unseen(real: pa.Table, strangers: Closeness) -> None:
             f"{strangers.copies:.0%} of the holdout's rows are in the real table too. The holdout "
             "must be rows that the generator never saw: split them off before synthesis."
         )
-
-
-def _leaks(
-    near: Closeness, strangers: Closeness, attack: Membership, rows: int, holdout_rows: int
-) -> Iterator[str]:
-    pooled = (near.copies * rows + strangers.copies * holdout_rows) / (rows + holdout_rows)
-    luck = Z_95 * np.sqrt(pooled * (1 - pooled) * (1 / rows + 1 / holdout_rows))
-    # Where no stranger repeats a real row, a copy is no coincidence, however small the holdout.
-    if near.copies - strangers.copies > max(_LEAKY_COPIES, luck * (strangers.copies > 0)):
-        yield (
-            f"{near.copies:.1%} of its rows equal a real row, against {strangers.copies:.1%} of "
-            "the holdout's."
-        )
-    if attack.auc.value > _LEAKY_AUC and attack.auc.low > 0.5:
-        yield f"Its rows tell training rows from others with an AUC of {attack.auc.value:.2f}."

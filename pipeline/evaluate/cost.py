@@ -13,7 +13,14 @@ from pydantic import BaseModel
 from pipeline.anonymize.encoder import ReleaseEncoder
 from pipeline.errors import WardflowError
 from pipeline.evaluate.boosting import fit_booster
-from pipeline.evaluate.columns import dense_ids, is_number, sample_rows
+from pipeline.evaluate.columns import (
+    as_features,
+    dense_ids,
+    feature_name,
+    is_number,
+    released_as,
+    sample_rows,
+)
 from pipeline.evaluate.distinct import DistinctRows
 from pipeline.evaluate.examples import encode
 from pipeline.evaluate.folds import deal_patients, patient_ids, patients_per_class, sample_patients
@@ -60,7 +67,9 @@ def release_cost(
     codes = [
         name
         for name in shared
-        if name in categorical or not is_number(released[released_as(name, released)[0]].type)
+        if name in categorical
+        or not is_number(original[name].type)
+        or not is_number(released[released_as(name, released)[0]].type)
     ]
     try:
         if target in original.column_names and target not in released.column_names:
@@ -87,11 +96,15 @@ class CostMeter:
         hierarchies: dict[str, str | Path] | None = None,
         seed: int = 0,
     ) -> None:
-        self._features = original.drop_columns(outcome.column)
+        self._names = original.drop_columns(outcome.column).column_names
+        self._features = as_features(original, self._names)
         self._outcome, self._seed = outcome, seed
         self._labels = outcome.labels(original)
         self._patients = patient_ids(patients, len(original))
-        self._blank = ReleaseEncoder(categorical=categorical, hierarchies=hierarchies)
+        self._blank = ReleaseEncoder(
+            categorical=list(map(feature_name, categorical)),
+            hierarchies={feature_name(name): path for name, path in (hierarchies or {}).items()},
+        )
         self._limit = int(np.clip(_MAX_CELLS // self._features.num_columns, _MIN_ROWS, MAX_ROWS))
 
     def of_anonymized(self, released: pa.Table, source_rows: np.ndarray) -> ReleaseCost:
@@ -104,9 +117,9 @@ class CostMeter:
         kept = np.flatnonzero(place[source_rows] >= 0)
         if not len(kept):
             raise CannotScoreError("The release holds no rows to train on.")
-        train = self._released_features(released).take(kept)
+        train = as_features(released, self._names).take(kept)
         scores = self._out_of_fold(train, place[source_rows[kept]])
-        sampled = len(rows) < np.count_nonzero(self._labels >= 0)
+        sampled = len(rows) < int(np.sum(self._labels >= 0))
         return self._compare(rows, self._original_scores, scores, sampled)
 
     def of_synthetic(self, released: pa.Table, held_out: np.ndarray) -> ReleaseCost:
@@ -122,7 +135,7 @@ class CostMeter:
             self._fit_and_score(DistinctRows.of(features), classes, np.ones(len(classes)), test)
             for features, classes in (
                 (self._features.take(trained), self._labels[trained]),
-                (self._released_features(synthetic), labels),
+                (as_features(synthetic, self._names), labels),
             )
         ]
         sampled = max(len(released), np.sum(~held_out), np.sum(~seen)) > self._limit
@@ -145,10 +158,6 @@ class CostMeter:
         per_class = patients_per_class(self._patients[rows], self._labels[rows])
         self._outcome.require_enough(*per_class, counted=counted)
         return rows
-
-    def _released_features(self, released: pa.Table) -> pa.Table:
-        names = self._features.column_names
-        return released.select([part for name in names for part in released_as(name, released)])
 
     def _out_of_fold(self, train: pa.Table, places: np.ndarray) -> np.ndarray:
         """Scores of the sampled original rows. `places` ties each training row to one of them."""
@@ -181,11 +190,3 @@ class CostMeter:
             test_patients=patients.max() + 1,
             sampled=sampled,
         )
-
-
-def released_as(name: str, released: pa.Table) -> list[str]:
-    """The columns that stand for an original one: itself, its two bounds, or none."""
-    for names in ([name], [f"{name}_min", f"{name}_max"]):
-        if all(released.schema.get_field_index(part) >= 0 for part in names):
-            return names
-    return []

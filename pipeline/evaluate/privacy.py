@@ -1,15 +1,21 @@
 """Paper B's privacy measures, each beside what real strangers or blind guessing would score."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
 from pipeline.compute.distances import nearest_neighbours
 from pipeline.evaluate.columns import row_codes, sample_rows
-from pipeline.evaluate.metrics import Estimate, Scored
+from pipeline.evaluate.metrics import Z_95, Estimate, Scored
 from pipeline.evaluate.space import Space
 
 MAX_QUERIES = 5_000
+_NEAREST_SHARE = 0.05
+# A leak is named only when it is this large, and too large to be luck.
+_LEAKY_AUC, _LEAKY_COPIES, _LEAKY_RATIO = 0.55, 0.005, 1.5
+_STANDARD_ERRORS = 2.5
 
 
 class Closeness(BaseModel):
@@ -26,6 +32,9 @@ class Membership(BaseModel):
     mir: float  # F1, at the distance that suits the attacker best
     mir_by_chance: float  # F1 of claiming everyone
     auc: Estimate  # 0.5 is chance, whatever the sizes of the two tables
+    # A few near copies barely move the AUC, but they fill the attacker's surest claims.
+    members_among_nearest: float  # the share of training rows that are in the nearest 5% of all
+    strangers_among_nearest: float
 
 
 def closeness(space: Space, real: pa.Table, other: pa.Table, seed: int) -> Closeness:
@@ -48,8 +57,45 @@ def membership(
     _, ranks = np.unique(distances, return_inverse=True)
     hits, claims = (np.bincount(ranks, rows).cumsum() for rows in (weights * is_member, weights))
     f1 = 2 * hits / (claims + len(real))
-    auc = Scored.of(-distances, is_member).auc_estimate()
-    return Membership(mir=f1.max(), mir_by_chance=f1[-1], auc=auc)
+    nearest = distances <= np.quantile(distances, _NEAREST_SHARE)
+    return Membership(
+        mir=f1.max(),
+        mir_by_chance=f1[-1],
+        auc=Scored.of(-distances, is_member).auc_estimate(),
+        members_among_nearest=nearest[is_member == 1].mean(),
+        strangers_among_nearest=nearest[is_member == 0].mean(),
+    )
+
+
+def leaks(
+    near: Closeness, strangers: Closeness, attack: Membership, *, rows: tuple[int, int, int]
+) -> Iterator[str]:
+    """The signs of a leak, in words. `rows` counts the real, synthetic and holdout tables."""
+    real_rows, synthetic_rows, holdout_rows = rows
+    # Where no stranger repeats a real row, a copy is no coincidence, however small the holdout.
+    if near.copies > strangers.copies + _LEAKY_COPIES and (
+        not strangers.copies
+        or _beyond_luck(near.copies, synthetic_rows, strangers.copies, holdout_rows)
+    ):
+        yield (
+            f"{near.copies:.1%} of its rows equal a real row, against {strangers.copies:.1%} of "
+            "the holdout's."
+        )
+    auc, members, others = attack.auc, attack.members_among_nearest, attack.strangers_among_nearest
+    tried = [min(count, MAX_QUERIES // 2) for count in (real_rows, holdout_rows)]
+    if auc.value > max(_LEAKY_AUC, 0.5 + (auc.value - auc.low) * _STANDARD_ERRORS / Z_95):
+        yield f"Its rows tell training rows from others with an AUC of {auc.value:.2f}."
+    elif members > _LEAKY_RATIO * others and _beyond_luck(members, tried[0], others, tried[1]):
+        yield (
+            f"{members:.1%} of the training rows have a very close synthetic row, against "
+            f"{others:.1%} of the holdout's."
+        )
+
+
+def _beyond_luck(share: float, rows: int, other_share: float, other_rows: int) -> bool:
+    pooled = (share * rows + other_share * other_rows) / (rows + other_rows)
+    error = np.sqrt(pooled * (1 - pooled) * (1 / rows + 1 / other_rows))
+    return share - other_share > _STANDARD_ERRORS * error
 
 
 def _closest(space: Space, queries: np.ndarray, references: pa.Table) -> np.ndarray:

@@ -45,7 +45,7 @@ class Resemblance:
     def notes(self, synthetic_rows: int) -> Iterator[str]:
         if max(len(self._real), len(self._holdout), synthetic_rows) > MAX_QUERIES // 2:
             yield (
-                f"Larger tables were sampled: at most {_MMD_ROWS:,} rows for MMD, "
+                f"Of each table, at most {_MMD_ROWS:,} rows are used for MMD, "
                 f"{self._prediction_rows:,} for prediction, and {MAX_QUERIES:,} looked up among "
                 "all rows for DCR and membership. Shape, trend, means and copies use every row."
             )

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from pipeline.anonymize.encoder import ReleaseEncoder
 from pipeline.errors import WardflowError
+from pipeline.evaluate.columns import feature_name
 from pipeline.evaluate.examples import encode
 
 MAX_FEATURES = 6_000
@@ -17,8 +18,7 @@ class Space:
     """Large tables are walked in blocks, so that none is ever held as one matrix."""
 
     def __init__(self, real: pa.Table) -> None:
-        # Under plain names, a real pair such as bp_min and bp_max is not read as one range.
-        self._names = [f"c{place}" for place in range(real.num_columns)]
+        self._names = list(map(feature_name, real.column_names))
         self._encoder = ReleaseEncoder().fit(real.rename_columns(self._names))
         widths = [len(feature.names) for feature in self._encoder.features_]
         self.column_of_feature = np.repeat(np.arange(len(widths)), widths)

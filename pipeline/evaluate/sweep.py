@@ -19,8 +19,9 @@ from pipeline.evaluate.columns import (
     Frame,
     as_text,
     dense_ids,
+    is_number,
     require_columns,
-    require_size,
+    require_usable,
     sample_rows,
 )
 from pipeline.evaluate.folds import patient_ids, patients_per_class, sample_patients
@@ -129,7 +130,6 @@ def _usable_table(
     table: pa.Table, target: str, patients: Any, categorical: Sequence[str], drop: Sequence[str]
 ) -> tuple[pa.Table, Any]:
     """The table without dropped and key columns, codes as text; and the patients' keys."""
-    require_size(table, "The table")
     key = [patients] if isinstance(patients, str) else []
     for role, names in {"--patient": key, "--categorical": categorical, "--drop": drop}.items():
         require_columns(table, names, role)
@@ -140,10 +140,11 @@ def _usable_table(
             f'Column "{patients}" is empty in {table[patients].null_count:,} rows. '
             "Give every row its patient."
         )
+    kept = table.drop_columns(list({*key, *drop}))
+    require_usable(kept, "The table")
     columns = {
-        name: as_text(table[name]) if name in categorical else table[name]
-        for name in table.column_names
-        if name not in [*key, *drop]
+        name: column if is_number(column.type) and name not in categorical else as_text(column)
+        for name, column in zip(kept.column_names, kept.columns, strict=True)
     }
     return pa.table(columns), table[patients] if key else patients
 

@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from pipeline.anonymize.encoder import ReleaseEncoder
 from pipeline.evaluate.classifiers import PAPER_B
-from pipeline.evaluate.columns import Frame, conform
+from pipeline.evaluate.columns import Frame, as_features, conform
 from pipeline.evaluate.examples import Examples, encode
 from pipeline.evaluate.metrics import Scored
 from pipeline.evaluate.outcome import CannotScoreError, Outcome
@@ -100,7 +100,7 @@ def _labelled(outcome: Outcome, table: pa.Table) -> tuple[pa.Table, np.ndarray]:
     rows, labels = outcome.labelled(table)
     if not len(labels):
         raise CannotScoreError(f'No training row has a value for the target "{outcome.column}".')
-    return rows, labels
+    return as_features(rows, rows.column_names), labels
 
 
 def _has_one_class(examples: Examples) -> bool:

@@ -12,8 +12,8 @@ from pipeline.anonymize.policy import Effort
 from pipeline.errors import WardflowError
 from pipeline.evaluate.checkpoints import Finished
 from pipeline.evaluate.classifiers import Classifier
-from pipeline.evaluate.columns import dense_ids
-from pipeline.evaluate.cost import MAX_ROWS, CostMeter, ReleaseCost, released_as
+from pipeline.evaluate.columns import as_features, dense_ids
+from pipeline.evaluate.cost import MAX_ROWS, CostMeter, ReleaseCost
 from pipeline.evaluate.cross_validation import cross_validate
 from pipeline.evaluate.folds import deal_patients
 from pipeline.evaluate.outcome import CannotScoreError, Outcome
@@ -88,10 +88,10 @@ class Versions:
         self, version: pa.Table, source_rows: np.ndarray, qi_set: str, k: int, gil: float
     ) -> Finished:
         in_source_order = np.argsort(source_rows)
-        features = version.drop_columns(self.outcome.column).take(in_source_order[self.scored_rows])
+        names = self.table.drop_columns(self.outcome.column).column_names
+        features = as_features(version, names).take(in_source_order[self.scored_rows])
         found = cross_validate(features, self._labels, self._in_fold, self.classifiers, self.seed)
-        known = version.select([part for name in self.known for part in released_as(name, version)])
-        risks = row_risks(known, self.patients[source_rows])
+        risks = row_risks(as_features(version, self.known), self.patients[source_rows])
         try:
             cost = self._meter.of_anonymized(version, source_rows)
         except CannotScoreError as reason:

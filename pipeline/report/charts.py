@@ -24,7 +24,7 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "wardflow",
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
-    "axes.prop_cycle": mpl.cycler(color=COLORS),
+    "axes.prop_cycle": f"cycler(color={COLORS})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": MUTED,

@@ -1,5 +1,7 @@
 """Paper A's plots, and risk against utility."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
@@ -37,8 +39,7 @@ def risk_against_utility(result: StudyResult) -> Markup:
             label += " (failed the gate)" if option.gate_passed is False else ""
             _plot_options(axes, [option], label, color="black", marker=marker, markersize=10, ls="")
         if advice.policy:
-            ring = {"marker": "o", "markersize": 15, "mfc": "none", "color": "black", "ls": ""}
-            axes.plot(*_place(advice.policy), label="Recommended", **ring)
+            axes.plot(*_place(advice.policy), "ko", ms=15, mfc="none", label="Recommended")
         axes.axhline(advice.max_auc_loss, color=MUTED, ls="--", lw=1, label="Most loss allowed")
         axes.set(xscale="log", xlabel="Average risk of re-identification", ylabel="Loss of AUC")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -137,10 +138,10 @@ def _place(option: Option) -> tuple[float, float]:
     return option.risk or 0, option.auc_loss or 0
 
 
-def _plot_options(axes: Axes, options: list[Option], label: str, **style: object) -> None:
+def _plot_options(axes: Axes, options: list[Option], label: str, **style: Any) -> None:
     risks, losses = zip(*map(_place, options), strict=True)
     gains = [option.cost.difference for option in options if option.cost.difference]
-    drawn = axes.plot(risks, losses, label=label, **style)[0]  # type: ignore[arg-type]
+    drawn = axes.plot(risks, losses, label=label, **style)[0]
     bounds = [-gain.high for gain in gains], [-gain.low for gain in gains]
     axes.vlines(risks, *bounds, color=drawn.get_color(), alpha=0.3)
 

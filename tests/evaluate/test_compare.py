@@ -38,6 +38,16 @@ def test_copies_are_caught_even_with_noise_added(judged):
     assert [len(tables[name].leaks) for name in ("copy", "jittered")] == [2, 1]
 
 
+def test_a_few_near_copies_are_caught_although_the_auc_misses_them(stays, replaced):
+    real, fresh, holdout = (stays(1500, seed) for seed in range(3))
+    near = replaced(real, "weight", real["weight"].to_numpy() + 0.001)
+    tables = {"fresh": fresh, "leaky": pa.concat_tables([near[:90], fresh[90:]])}
+    clean, leaky = compare(real, tables, holdout).tables
+    assert clean.leaks == []
+    assert leaky.membership.auc.value < 0.55
+    assert "very close synthetic row" in leaky.leaks[0]
+
+
 def test_shuffled_columns_keep_their_shape_and_lose_the_rest(judged):
     _, tables = judged
     shuffled, fresh = tables["shuffled"], tables["fresh"]

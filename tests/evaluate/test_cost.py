@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from pipeline.anonymize import mondrian
@@ -69,3 +70,10 @@ def test_too_few_rows_give_a_reason(stays, rows, reason):
     cost = release_cost(stays(rows), stays(rows), "readmitted", source_rows=np.arange(rows))
     assert reason in cost.skipped
     assert cost.difference is None
+
+
+def test_original_columns_named_like_bounds_stay_two_features():
+    random = np.random.default_rng(0)
+    middle, width = random.normal(100, 1, 400), random.uniform(10, 30, 400)
+    table = pa.table({"bp_min": middle - width, "bp_max": middle + width, "wide": width > 20})
+    assert release_cost(table, table, "wide", source_rows=np.arange(400)).original.value > 0.95
