@@ -17,6 +17,8 @@ def dag_arguments(settings: AirflowSettings) -> dict[str, Any]:
         notices.build(notifier)  # a mistake shows now, not on the night that a run fails
     return {
         "catchup": False,
+        # Every run reads the whole source as it is now, so there is nothing to backfill.
+        "allowed_run_types": ["scheduled", "manual", "asset_triggered", "operator_triggered"],
         "max_active_runs": 1,
         "dagrun_timeout": timedelta(hours=settings.run_hours),
         "on_failure_callback": partial(notices.run_failed, settings),

@@ -9,7 +9,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from orchestration.deployment import PAGES, local_path
-from pipeline.report.page import count, decimal
+from pipeline.report.page import count, decimal, percent
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -36,7 +36,7 @@ def document(text: str, save_as: str | None = None) -> HTMLResponse:
     return HTMLResponse(text, headers=_HEADERS | saving)
 
 
-def _moment(value: datetime) -> str:
+def moment(value: datetime) -> str:
     return f"{value.astimezone():%Y-%m-%d %H:%M %Z}"
 
 
@@ -46,6 +46,6 @@ def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader(folders), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters |= {"count": count, "decimal": decimal, "moment": _moment}
+    environment.filters |= {f.__name__: f for f in (count, decimal, percent, moment)}
     environment.globals |= {"pages": local_path(PAGES), "airflow": local_path("/")}
     return environment

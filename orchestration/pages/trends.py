@@ -51,8 +51,8 @@ def _trends(
     return [
         Trend("Rows in each release", [(release.night, release.rows) for release in out]),
         Trend(
-            "Detail lost in each release (GIL; 0 is none, 1 is all)",
-            [(release.night, release.loss["gil"]) for release in out if release.loss],
+            "Detail lost in each release (GIL, %)",
+            [(release.night, 100 * release.loss["gil"]) for release in out if release.loss],
         ),
         Trend("Unreleased records found each night", sorted(pooled.items())),
         Trend(

@@ -84,14 +84,14 @@ def _require_free(port: int) -> None:
 
 def _wait_until_healthy(processes: Processes, port: int, component: str) -> None:
     deadline = time.monotonic() + _START_SECONDS
-    while not _is_healthy(port, component):
+    while not is_healthy(port, component):
         processes.require_alive()
         if time.monotonic() > deadline:
             raise WardflowError(f"Airflow did not start in {_START_SECONDS} seconds. See its logs.")
         time.sleep(0.5)
 
 
-def _is_healthy(port: int, component: str) -> bool:
+def is_healthy(port: int, component: str) -> bool:
     try:
         with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=10)) as connection:
             connection.request("GET", "/api/v2/monitor/health")
