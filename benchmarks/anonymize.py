@@ -155,7 +155,7 @@ def public_tables(folder: Path, quick: bool) -> None:
 
 def made_up_tables(quick: bool) -> None:
     cases = [(stays, 10**power, 8) for power in range(3, 8)]
-    cases += [(stays, rows, columns) for rows in (10**4, 10**6) for columns in (2, 30)]
+    cases += [(stays, rows, columns) for columns in (2, 30) for rows in (10**3, 10**5)]
     cases += [(make, 10**power, 4) for make in (distinct_floats, heavy_ties) for power in (5, 6)]
     header = ["Table", "Rows", "Columns", "Effort", "GIL", "Python CPU s", "Times faster"]
     header += ["Command CPU s", "Command MB"]

@@ -21,6 +21,7 @@ from pipeline.anonymize.partition import partition
 from pipeline.anonymize.policy import MAX_ROWS, MondrianPolicy, PolicyUnmetError
 from pipeline.anonymize.protection import make_models
 from pipeline.anonymize.values import as_arrow, as_ranks, kind_of
+from pipeline.anonymize.weights import column_weights
 from pipeline.anonymize.yardsticks import Yardsticks, complete
 from pipeline.errors import WardflowError
 
@@ -68,7 +69,10 @@ def apply_policy(
     yardsticks = complete(yardsticks or Yardsticks(), columns, policy, people)
     _require_attainable(table, policy, people, yardsticks)
     log.info("Anonymizing %s rows with effort %s", f"{len(table):,}", policy.effort)
-    axes = [make_axis(columns[q], policy, yardsticks, people) for q in policy.quasi_identifiers]
+    axes = [
+        make_axis(columns[name], yardsticks.scales[name], policy.top_coding)
+        for name in policy.quasi_identifiers
+    ]
     models = make_models(columns, policy, yardsticks, people)
     telling = {
         name: _ranks(table[name])
@@ -78,8 +82,10 @@ def apply_policy(
 
     points = Membership.of(combine((axis.column.codes for axis in axes), len(table)), people)
     risk_before = measure_risk(points, people, telling)
-    classes = form_classes(axes, points, partition(axes, points, models, policy), models)
-    del points, axes, columns
+    weights = column_weights(axes, table, points, policy)
+    parts = partition(axes, weights, points, models, policy.effort)
+    classes = form_classes(axes, points, parts, models)
+    del points, parts, axes, columns
 
     members = Membership.of(classes.of_row, people)
     others = [*policy.sensitive, *policy.plain]

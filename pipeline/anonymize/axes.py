@@ -13,9 +13,8 @@ from pipeline.anonymize.columns import MISSING, Categories, Column, Numbers
 from pipeline.anonymize.hierarchy import ROOT
 from pipeline.anonymize.kernels.layout import ANCESTOR
 from pipeline.anonymize.keys import Codes, rank, run_lengths, run_starts
-from pipeline.anonymize.policy import MondrianPolicy
 from pipeline.anonymize.values import OPEN_DAYS, as_ranks
-from pipeline.anonymize.yardsticks import Scale, Yardsticks, patient_limits
+from pipeline.anonymize.yardsticks import Scale
 
 
 class Summary(NamedTuple):
@@ -173,23 +172,17 @@ def _prefixes(path: tuple) -> list[tuple]:
 Axis = RangeAxis | SetAxis | TreeAxis
 
 
-def make_axis(
-    column: Column, policy: MondrianPolicy, yardsticks: Yardsticks, patients: Codes
-) -> Axis:
-    scale = yardsticks.scales[column.name]
+def make_axis(column: Column, scale: Scale, top_coding: bool) -> Axis:
     extent = scale.extent or 1.0
     if isinstance(column, Numbers):
-        return RangeAxis(column, extent, *_limits(column, scale, policy, patients))
+        return RangeAxis(column, extent, *(_limits(scale) if top_coding else (-np.inf, np.inf)))
     if column.hierarchy is not None:
         return TreeAxis(column)
     return OrderedAxis(column, extent) if column.order else SetAxis(column, extent)
 
 
-def _limits(
-    column: Numbers, scale: Scale, policy: MondrianPolicy, patients: Codes
-) -> tuple[float, float]:
-    if not policy.top_coding:
-        return -np.inf, np.inf
+def _limits(scale: Scale) -> tuple[float, float]:
     if scale.bottom is None or scale.top is None:
-        return patient_limits(column.values(), patients, policy.k)
+        # With so few patients every value is an extreme one, so every bound is left open.
+        return np.inf, -np.inf
     return scale.bottom, scale.top

@@ -12,7 +12,7 @@ from pipeline.anonymize.cutter import Cutter, select
 from pipeline.anonymize.kernels.layout import Models, Space
 from pipeline.anonymize.kernels.tree import Plan
 from pipeline.anonymize.membership import Membership
-from pipeline.anonymize.policy import Effort, MondrianPolicy
+from pipeline.anonymize.policy import Effort
 from pipeline.anonymize.space import lay_out
 
 log = logging.getLogger(__name__)
@@ -32,19 +32,20 @@ NEAR_SIGHT, FAR_SIGHT = 12, 50
 # fixed allowance of cells (points times columns) to visit.
 MAX_ROUNDS = 16
 RECUT_CELLS = 6_000_000
+CELLS_PER_SENSITIVE_VALUE = 8
 
 
 def partition(
-    axes: list[Axis], points: Membership, models: Models, policy: MondrianPolicy
+    axes: list[Axis], weights: np.ndarray, points: Membership, models: Models, effort: Effort
 ) -> np.ndarray:
     """Each point's class. A point is a distinct combination of quasi-identifiers."""
-    space = lay_out(axes, points, policy)
+    space = lay_out(axes, weights, points, models.k)
     by_point = models._replace(
         patients=models.patients[points.rows],
         values=models.values.take(points.rows, axis=1),
         slots=models.slots.take(points.rows, axis=1),
     )
-    begins = _cut(space, by_point, *_plan(policy.effort, space, models))
+    begins = _cut(space, by_point, *_plan(effort, space, models))
     class_at_row = np.empty(len(points.rows), np.int32)
     class_at_row[space.points["first_row"]] = np.cumsum(begins, dtype=np.int32) - 1
     return class_at_row[points.first_row_of_class]
@@ -56,6 +57,8 @@ def _plan(effort: Effort, space: Space, models: Models) -> tuple[Plan, int]:
     if effort != "best":
         return Plan(effort == "median", sample, 0, 0, 0), 0
     cells = len(space.points) * (len(space.weights) - 1)
+    # Checking a cut for l or t reads every row, however few points they make.
+    cells += len(models.patients) * len(models.sensitive) * CELLS_PER_SENSITIVE_VALUE
     rounds = min(RECUT_CELLS // cells, MAX_ROUNDS)
     classes = FAR_SIGHT if rounds == MAX_ROUNDS else NEAR_SIGHT
     return Plan(False, sample, 0, classes * models.k, TRIALS), rounds

@@ -7,19 +7,16 @@ from pipeline.anonymize.kernels import layout
 from pipeline.anonymize.kernels.layout import Space
 from pipeline.anonymize.kernels.vectors import LANES, PER_CATEGORY, PER_SPAN
 from pipeline.anonymize.membership import Membership
-from pipeline.anonymize.policy import MondrianPolicy
 
 
-def lay_out(axes: list[Axis], points: Membership, policy: MondrianPolicy) -> Space:
+def lay_out(axes: list[Axis], weights: np.ndarray, points: Membership, k: int) -> Space:
     rows = points.rows[points.first_row_of_class]
     lanes = -(-len(axes) // LANES) * LANES
     coordinates = np.zeros((len(rows), lanes), np.float32)
     for column, axis in enumerate(axes):
         coordinates[:, column] = axis.positions(rows)
-    weights = np.array([policy.weights.get(axis.column.name, 1.0) for axis in axes])
-    weights /= weights.max()
     return Space(
-        _point_records(points, policy.k),
+        _point_records(points, k),
         coordinates,
         _lane_weights(axes, weights, lanes),
         *_stack_trees(axes, weights),

@@ -80,7 +80,7 @@ def complete(
     return Yardsticks(scales=scales, distributions=distributions)
 
 
-def patient_limits(values: np.ndarray, patients: Codes, k: int) -> tuple[float, float]:
+def _patient_limits(values: np.ndarray, patients: Codes, k: int) -> tuple[float, float]:
     """The k-th lowest and k-th highest patient's values. They cross if patients are few."""
     lowest = np.where(values == MISSING, MISSING, -values)
     return -_kth_highest(lowest, patients, k), _kth_highest(values, patients, k)
@@ -108,7 +108,7 @@ def _measure_scale(column: Column, patients: Codes, k: int) -> Scale:
     values = column.values()
     lowest, highest = float(values.min(where=values > MISSING, initial=np.inf)), float(values.max())
     extent = min(max(highest - lowest, 0), np.finfo(float).max)
-    bottom, top = patient_limits(values, patients, k)
+    bottom, top = _patient_limits(values, patients, k)
     if bottom > top:
         return Scale(kind=column.kind, extent=extent)
     return Scale(kind=column.kind, extent=extent, bottom=bottom, top=top)

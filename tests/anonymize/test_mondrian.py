@@ -168,6 +168,18 @@ def test_a_heavier_column_keeps_its_detail(heavy):
     assert mondrian(table, ["x", "y"], k=2, weights={heavy: 2}).figures.gil_by_column[heavy] == 0
 
 
+def test_a_column_that_bears_on_the_target_keeps_more_detail_unless_weights_are_given():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(0, 30, (2000, 3)), columns=["a", "b", "c"])
+    frame["y"] = random.random(2000) < frame.b / 30
+
+    def loss(**settings):
+        return mondrian(frame, ["a", "b", "c"], effort="fast", **settings).figures.gil_by_column
+
+    assert loss(target="y")["b"] < 0.6 * loss(keep="y")["b"]
+    assert loss(target="y", weights={"b": 1}) == loss(keep="y")
+
+
 def test_the_median_cut_halves_the_rows_where_the_others_follow_the_gap():
     table = pa.table({"x": [1, 2, 3, 4, 5, 900, 901, 902]})
 

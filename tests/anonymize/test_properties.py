@@ -73,7 +73,8 @@ def random_case(seed, wards):
         ordered={name: STAGES for name in ("stage", "grade") if name in [*qi, *sensitive]},
         hierarchies={"ward": wards} if "ward" in qi else {},
         prefixes=["code"] if "code" in qi else [],
-        weights={qi[0]: float(random.choice([0.1, 1, 20]))},
+        target=random.choice([None, "finding", *sensitive]),
+        weights={qi[0]: float(random.choice([0.1, 20]))} if seed % 2 else {},
         effort=str(random.choice(["fast", "best", "median"])),
     )
     patients = [
@@ -168,6 +169,7 @@ def test_the_release_is_the_same_for_any_order_of_the_source_and_any_seed(seed):
     random = np.random.default_rng(seed)
     table, patients = random_table(random, 500), random.integers(0, 300, 500)
     policy = MondrianPolicy(quasi_identifiers=["count", "flag", "town"], plain=["finding"], k=3)
+    policy = policy.model_copy(update={"target": "finding"})
     order = random.permutation(500)
 
     one = apply_policy(table, policy, patients=patients, seed=1)

@@ -50,7 +50,7 @@ def _add_counts(counts: Any, more: Any) -> None:
 
 
 @inlined
-def row_loss(boxes: Boxes, box: int, space: Space, column: int) -> float:
+def row_loss(boxes: Boxes, box: int, space: Space, column: int) -> np.float32:
     """What each row would lose in a column, or ALL_COLUMNS, were the box released as one class."""
     loss = weigh(boxes.bounds, box, space.weights, column + 1)
     if len(space.trees):
@@ -59,7 +59,7 @@ def row_loss(boxes: Boxes, box: int, space: Space, column: int) -> float:
 
 
 @inlined
-def expected_loss(boxes: Boxes, box: int, space: Space, k: int) -> float:
+def expected_loss(boxes: Boxes, box: int, space: Space, k: int) -> np.float32:
     """What the box's rows will lose in the end: exact if it cannot be cut, otherwise a guess."""
     counts = boxes.counts[np.uint64(box)]
     rows = np.float32(counts.rows)

@@ -9,13 +9,12 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from pipeline.anonymize.kernels.boxes import add_box, add_point, clear, expected_loss, row_loss
 from pipeline.anonymize.kernels.compiling import inlined, kernel, pasted
 from pipeline.anonymize.kernels.layout import BUCKETS, NODE, RUNNING, Boxes, Models, Space, Tallies
 from pipeline.anonymize.kernels.models import protects_sensitive
-from pipeline.anonymize.kernels.vectors import HIGH, LOW, PER_CATEGORY
+from pipeline.anonymize.kernels.vectors import HIGH, LOW, PER_CATEGORY, lowest_bit
 
 ONE = np.uint64(1)
 # The first and last buckets take what lies outside the zoomed window.
@@ -63,7 +62,7 @@ def goes_left(space: Space, cut: Any, point: int) -> bool:
 @inlined
 def _bucket(space: Space, cut: Any, point: int) -> int:
     value = space.coordinates[np.uint64(point), np.uint64(cut.column)]
-    return np.int64(min(max((value - cut.origin) * cut.scale + 1.5, 0.0), BUCKETS - 1.0))
+    return int(min(max((value - cut.origin) * cut.scale + 1.5, 0.0), BUCKETS - 1.0))
 
 
 @pasted
@@ -108,7 +107,9 @@ def _search_column(
 @pasted
 def _with_lower_bits(buckets: Any) -> Any:
     """Buckets that a sample left empty must also go to their side of a range."""
-    return ~np.uint64(0) >> leading_zeros(buckets | ONE)
+    for doubling in range(6):
+        buckets |= buckets >> np.uint64(1 << doubling)
+    return buckets
 
 
 @pasted
@@ -120,7 +121,7 @@ def _fill_buckets(space: Space, boxes: Boxes, cut: Any, start: int, end: int) ->
         filled |= ONE << np.uint64(bucket)
     used = 0
     while filled:
-        boxes.order[used] = trailing_zeros(filled)
+        boxes.order[used] = lowest_bit(filled)
         filled &= filled - ONE
         used += 1
     return used

@@ -92,9 +92,9 @@ def _finish_greedily(
         top -= 1
         start, end, lopsided = pending[top].start, pending[top].end, pending[top].lopsided
         median = lopsided >= MAX_LOPSIDED
-        best = find_cuts(space, models, boxes, tallies, cuts, start, end, median, np.bool_(False))
+        best = find_cuts(space, models, boxes, tallies, cuts, start, end, median, False)
         if best < 0:
-            total += row_loss(boxes, NODE, space, ALL_COLUMNS) * boxes.counts[NODE].rows
+            total += float(row_loss(boxes, NODE, space, ALL_COLUMNS)) * boxes.counts[NODE].rows
         else:
             middle = _split(space, cuts[best], start, end)
             top = _push_sides(pending, top, start, middle, end, lopsided)
@@ -143,8 +143,7 @@ def _cut_by_sample(
     """Choose a big node's cut from some of its points. A side with k of those has k of all."""
     for taken in range(1, sample):
         _swap(space, start + taken, start + taken * (end - start) // sample)
-    no = np.bool_(False)
-    best = find_cuts(space, models, boxes, tallies, cuts, start, start + sample, no, no)
+    best = find_cuts(space, models, boxes, tallies, cuts, start, start + sample, False, False)
     if best < 0 or not len(models.sensitive):
         return best
     return best if both_protected(space, models, tallies, cuts[best], start, end) else -1

@@ -10,7 +10,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from pipeline.anonymize.kernels.compiling import intrinsic
 
 LANES = 8
 LOW, HIGH, SEEN = range(3)
@@ -133,3 +134,11 @@ def weigh(_context: Any, bounds: Any, box: Any, weights: Any, choice: Any) -> An
         return builder.extract_element(sums, _INDEX(0))
 
     return types.float32(bounds, types.int64, weights, types.int64), generate
+
+
+@intrinsic
+def lowest_bit(_context: Any, word: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.uint64), generate

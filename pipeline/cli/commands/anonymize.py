@@ -79,6 +79,8 @@ def anonymize(
     columns = list(dict.fromkeys([*policy.columns, *keys]))
     log.info("Reading %s", source)
     table = read_table(source, text=text, columns=columns, options=files)
+    if table.num_columns < len(columns):
+        raise WardflowError("Two of the names given are the same column. A column has one role.")
     result = anonymize_with_patient(table, policy, patient)
     write_table(result.table, out)
     show(result.figures.model_dump(), _describe(result.figures, out, patient), as_json)
