@@ -16,13 +16,16 @@ NOT_AVAILABLE = ["na", "n/a", "nan", "null", "\\n", "?", "-", ".", "#n/a", "#nul
 NOT_AVAILABLE += ["#div/0!", "#value!", "#ref!", "#name?"]
 _CODE = r"^0\d|^\+\d{7,}$"  # a postcode's leading zero, a telephone number's plus
 _LARGEST_EXACT = 2**53
+_GLANCE = 100  # a failing cast is slow, so it is tried on a few cells first
 _TIMES = [pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")]
 
 
 def infer(text: pa.ChunkedArray, options: FileOptions, place: str) -> pa.ChunkedArray:
-    encoded = text.dictionary_encode()
     if text.null_count == len(text):
         return text
+    if (typed := _as_plain_numbers(text, options)) is not None:
+        return typed
+    encoded = text.dictionary_encode()
     # Each distinct value is looked at once. The chunks share one dictionary.
     values = encoded.chunks[-1].dictionary
     values = pc.if_else(pc.is_in(pc.ascii_lower(values), pa.array(NOT_AVAILABLE)), None, values)
@@ -31,6 +34,26 @@ def infer(text: pa.ChunkedArray, options: FileOptions, place: str) -> pa.Chunked
             if (typed := convert(values, options, place)) is not None:
                 return pa.chunked_array([typed.take(chunk.indices) for chunk in encoded.chunks])
     return text
+
+
+def _as_plain_numbers(text: pa.ChunkedArray, options: FileOptions) -> pa.ChunkedArray | None:
+    """The quick way, for numbers as programs write them. Anything doubtful takes the long way."""
+    first = text[:_GLANCE]
+    may_be_thousands = options.decimal == "," or options.delimiter == ";"
+    for kind in (pa.int64(),) if may_be_thousands else (pa.int64(), pa.float64()):
+        if _cast(first, kind) is not None and (typed := _cast(text, kind)) is not None:
+            break
+    else:
+        return None
+    # Leading zeros and signs sort before "1".
+    long = text.filter(pc.and_(pc.less(text, "1"), pc.greater(pc.binary_length(text), 1)))
+    if pc.any(pc.match_substring_regex(long, _CODE + "|[xX]")).as_py():
+        return None
+    if kind == pa.float64():
+        is_exact = pc.all(pc.less(pc.abs(typed), float(_LARGEST_EXACT))).as_py()
+        if not is_exact or pc.all(pc.equal(typed, pc.floor(typed))).as_py():
+            return None
+    return typed
 
 
 def _as_numbers(values: pa.Array, options: FileOptions, place: str) -> pa.Array | None:

@@ -71,13 +71,13 @@ def _choose_sheet(path: Path, name: str | None) -> CalamineSheet:
             if name not in workbook.sheet_names:
                 hint = closest(name, workbook.sheet_names)
                 raise WardflowError(f'{path}: there is no sheet "{name}"{hint}.')
-            return workbook.get_sheet_by_name(name)
+            return workbook.get_sheet_by_name(name, load_merged_cells=False)
         sheets = [
-            workbook.get_sheet_by_name(sheet.name)
+            workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
             for sheet in workbook.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible
         ]
-    tables = [sheet for sheet in sheets if sheet.height > 1] or sheets[:1]
+    tables = [sheet for sheet in sheets if min(sheet.height, sheet.width) > 1] or sheets[:1]
     if len(tables) != 1:
         names = ", ".join(f'"{sheet.name}"' for sheet in tables)
         raise WardflowError(f"{path}: choose among the sheets {names} with {setting('sheet')}.")
@@ -85,8 +85,9 @@ def _choose_sheet(path: Path, name: str | None) -> CalamineSheet:
 
 
 def _text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15:
-        return str(int(cell))
+    if isinstance(cell, float) and cell.is_integer():
+        # Beyond 15 digits a spreadsheet has rounded it, which the exponent goes on showing.
+        return str(int(cell)) if abs(cell) < 1e15 else f"{cell:.14e}"
     if isinstance(cell, datetime) and cell.time() == time():
         return str(cell.date())
     return str(cell)

@@ -56,13 +56,15 @@ def beyond_tolerance(
     listed = f" They are listed in {path}." if path else ""
     for name, entity in counts.items():
         rows = entity.read - sum(entity.excluded.values())
-        allowed = mapping.tolerance * rows
+        # A lost opt-out or merge breaks a promise to a patient, so none is tolerated.
+        tolerance = 0 if name in ("opt_out", "merge") else mapping.tolerance
+        allowed = tolerance * rows
         for field, count in entity.unreadable.items():
             place = mapping.place(name, *field.split(".", 1))
             finding = f"{place}: {count:,} of {rows:,} rows hold an unmapped or unreadable value"
             if count > allowed:
                 problems.append(
-                    f"{finding}, more than the tolerance of {mapping.tolerance * 100:g}%.{listed} "
+                    f"{finding}, more than the tolerance of {tolerance * 100:g}%.{listed} "
                     "Extend the field's codes or missing markers, or correct its type or format."
                 )
             else:

@@ -50,9 +50,10 @@ class Canonical:
         self._resolve_merges(parser.sql_type("patient key"))
         if "opt_out" in self.entities:
             self._run("opt_out")
-        leaving = "opt_out" in self.entities and drop_opt_outs
-        rows = "opt_out where verdict is null" if leaving else "survivor where false"
-        self.db.execute(f"create view left_out as select patient from {rows}")
+        if "opt_out" in self.entities and drop_opt_outs:
+            self._run("opted_out")
+        else:
+            self.db.execute("create macro opted_out(key) as false")
         dates = self._dates(as_of, trust_as_of)
         for name in self._order:
             self._run(name, **self._parameters(dates.as_of))

@@ -1,5 +1,6 @@
 """Turns a field into SQL that gives its value and tells when that cannot be read."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pipeline.harmonize.fields import FALSE, MISSING, TRUE, Column, Field, Role
 
 SQL_TYPES = {"text": "varchar", "integer": "bigint", "number": "double", "flag": "bigint"}
 SQL_TYPES |= {"boolean": "boolean", "date": "date", "time": "date", "birth date": "date"}
+_SHORT_LIST = 40
 # A key that went through a float, as in 1.23457E+15, has lost digits and would join strangers.
 _ROUNDED = r"^-?\d[.,]?\d*[eE]\+\d+$"
 
@@ -40,13 +42,23 @@ class Steps:
     """Values computed once per row. DuckDB would repeat an expression in each branch of a CASE."""
 
     def __init__(self, rows: str) -> None:
-        self.rows = f"(select *, file_row_number + 1 as position from {rows})"
-        self._count = 0
+        self._rows = rows
+        self._layers = [["file_row_number + 1 as position"]]
 
     def named(self, value: str) -> str:
-        self._count += 1
-        self.rows = f"(select *, {value} as step{self._count} from {self.rows})"
-        return f"step{self._count}"
+        """Each goes in the first layer above those that it uses, so wide tables stay shallow."""
+        depth = max((int(used) + 1 for used in re.findall(r"\bstep(\d+)_", value)), default=0)
+        self._layers += [[] for _ in range(depth + 1 - len(self._layers))]
+        name = f"step{depth}_{len(self._layers[depth])}"
+        self._layers[depth].append(f"{value} as {name}")
+        return name
+
+    @property
+    def rows(self) -> str:
+        rows = self._rows
+        for layer in self._layers:
+            rows = f"(select {', '.join(['*', *layer])} from {rows})"
+        return rows
 
 
 def text(cell: Cell, markers: Iterable[str]) -> str:
@@ -80,23 +92,21 @@ def key(cell: Cell, markers: list[str], as_integer: bool, steps: Steps) -> Readi
     return Reading(value, rounded, "key rounded by a spreadsheet", spelled)
 
 
-def plain(cell: Cell, markers: list[str], kind: str) -> Reading:
+def plain(cell: Cell, markers: list[str], kind: str, steps: Steps) -> Reading:
     if kind == "text":
         return Reading(text(cell, markers))
-    spelled = token(cell, markers)
-    if kind in ("flag", "boolean"):
-        word = _without_zero_fraction(f"lower({spelled})")
-        if cell.type == pa.bool_():
-            return Reading(f"{cell.sql}::{SQL_TYPES[kind]}")
-        value = (
-            f"case when {_among(word, TRUE)} then true when {_among(word, FALSE)} then false end"
-        )
-    elif pa.types.is_integer(cell.type) and not markers:
+    is_yes_or_no = kind in ("flag", "boolean")
+    is_integer = pa.types.is_integer(cell.type) and not markers
+    if cell.type == pa.bool_() or (is_integer and not is_yes_or_no):
         return Reading(f"{cell.sql}::{SQL_TYPES[kind]}")
+    spelled = cell.sql if is_integer else steps.named(token(cell, markers))
+    if is_yes_or_no:
+        value = _yes_or_no(spelled, is_integer)
     else:
-        value = _number(f"{cell.number}({spelled})" if cell.number else spelled, kind)
-    value = f"({value})::{SQL_TYPES[kind]}"
-    return Reading(value, f"{spelled} is not null and {value} is null", shown=spelled)
+        value = _number(steps.named(f"{cell.number}({spelled})") if cell.number else spelled, kind)
+    value = steps.named(f"({value})::{SQL_TYPES[kind]}")
+    fails = steps.named(f"{spelled} is not null and {value} is null")
+    return Reading(value, fails, shown=spelled)
 
 
 def coded(cell: Cell, markers: list[str], field: Field, role: Role) -> Reading:
@@ -159,6 +169,14 @@ def constant(target: str | None, kind: str) -> str:
     return f"{literal(target)}::{SQL_TYPES[kind]}"
 
 
+def _yes_or_no(value: str, is_number: bool) -> str:
+    digit = f"case try_cast({value} as double) when 1 then true when 0 then false end"
+    if is_number:
+        return digit
+    yes, no = (_among(f"lower({value})", words) for words in (TRUE, FALSE))
+    return f"case when {yes} then true when {no} then false else {digit} end"
+
+
 def _number(spelled: str, kind: str) -> str:
     real = f"try_cast({spelled} as double)"
     if kind == "number":
@@ -172,4 +190,8 @@ def _without_zero_fraction(spelled: str) -> str:
 
 
 def _among(value: str, options: Iterable[str]) -> str:
-    return f"({value} in ({', '.join(map(literal, options))}))"
+    listed = [literal(option) for option in options]
+    # IN becomes a hash join, which is right for a long code list and ruinous for 1,000 columns.
+    if len(listed) > _SHORT_LIST:
+        return f"({value} in ({', '.join(listed)}))"
+    return f"list_contains([{', '.join(listed)}], {value})"

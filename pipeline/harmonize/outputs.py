@@ -16,7 +16,9 @@ def keys(canonical: Canonical) -> tuple[pa.Table, pa.Table, pa.Array]:
     """The merges, each record's owner, and the patients who opted out."""
     merges = "select old::varchar as old, patient::varchar as patient from survivor"
     owners = f"select key::varchar as record, patient::varchar as patient {_owned(canonical)}"
-    listed = "opt_out where verdict is null" if canonical.mapping.opt_out else "left_out"
+    listed = (
+        "opt_out where verdict is null" if canonical.mapping.opt_out else "survivor where false"
+    )
     opt_outs = canonical.fetch(f"select distinct patient::varchar from {listed} order by all")
     return canonical.fetch(merges), canonical.fetch(owners), opt_outs[0].combine_chunks()
 

@@ -15,6 +15,7 @@ from pipeline.harmonize.mapping import Mapping
 from pipeline.harmonize.snapshot import Snapshot
 from pipeline.harmonize.times import Times
 
+_COLUMNS_AT_ONCE = 30
 _NO_FAULTS = "null::struct(field varchar, kind varchar, value varchar)[]"
 
 
@@ -44,23 +45,36 @@ class Parser:
     def create_view(self, name: str) -> None:
         entity = getattr(self._mapping, name) or ENTITIES[name].model_construct()
         slots = list(entity.slots())
+        own = len(slots) - len(list(entity.carried())) + _COLUMNS_AT_ONCE
+        query = self._select(name, slots[:own], with_key=True)
+        # Planning time grows with the square of a query's width, so a wide table is read in parts.
+        parts = []
+        for start in range(own, len(slots), _COLUMNS_AT_ONCE):
+            part = self._select(name, slots[start : start + _COLUMNS_AT_ONCE], with_key=False)
+            parts.append(f"{name}_part{start}")
+            self._db.execute(f"create table {parts[-1]} as {part}")
+        if parts:
+            query = _side_by_side(query, parts)
+        self._db.execute(f"create view parsed_{name} as {query}")
+
+    def _select(self, name: str, slots: list[Slot], with_key: bool) -> str:
+        snapshot = self._snapshots.get(name)
         values = {slot.name: f"null::{self.sql_type(slot.role.type)}" for slot in slots}
         values |= {f"{s.name}_at": "null::timestamp" for s in slots if s.role.type == "time"}
-        values.setdefault("key", "null::bigint")
+        if with_key and not any(slot.name == "key" and slot.field for slot in slots):
+            values["key"] = "position" if snapshot else values.get("key", "null::bigint")
         readings, rows = [], "where false"
-        if snapshot := self._snapshots.get(name):
+        if snapshot:
             reader = _FieldReader(self._mapping, snapshot, self._text_keys)
             readings = self._read(name, slots, snapshot, reader)
             rows = f"from {reader.steps.rows}"
-            if not getattr(entity, "key", None):
-                values["key"] = "position"
         for slot, reading in readings:
             values[slot.name] = reading.value
             if slot.role.type == "time":
                 values[f"{slot.name}_at"] = reading.instant
         values = {column: sql for column, sql in values.items() if "exclude_" not in column}
         columns = (f'{sql} as "{column}"' for column, sql in (values | _judge(readings)).items())
-        self._db.execute(f"create view parsed_{name} as select {', '.join(columns)} {rows}")
+        return f"select {', '.join(columns)} {rows}"
 
     def _read(
         self, name: str, slots: list[Slot], snapshot: Snapshot, reader: "_FieldReader"
@@ -105,7 +119,10 @@ class _FieldReader:
     def _unscaled(self, field: Field, role: Role, cell: Cell | None) -> Reading:
         markers = [*self._mapping.missing, *field.missing]
         if field.one_hot:
-            flags = [expressions.plain(self._cells[f,], markers, "boolean") for f in field.one_hot]
+            flags = [
+                expressions.plain(self._cells[f,], markers, "boolean", self.steps)
+                for f in field.one_hot
+            ]
             return expressions.one_hot(flags, field, role.type)
         if not cell:
             return Reading(expressions.constant(field.value, role.type))
@@ -115,7 +132,7 @@ class _FieldReader:
             return Times(self._mapping, self.steps).read(cell, markers, field, role.type)
         if role.type.endswith("key"):
             return expressions.key(cell, markers, role.type not in self._text_keys, self.steps)
-        return expressions.plain(cell, markers, role.type)
+        return expressions.plain(cell, markers, role.type, self.steps)
 
 
 def _judge(readings: list[tuple[Slot, Reading]]) -> dict[str, str]:
@@ -140,6 +157,19 @@ def _judge(readings: list[tuple[Slot, Reading]]) -> dict[str, str]:
         "fault": _first(rejections),
         "faults": found if faults else _NO_FAULTS,
     }
+
+
+def _side_by_side(first: str, parts: list[str]) -> str:
+    def across(column: str) -> str:
+        return ", ".join(f"{part}.{column}" for part in ["first_part", *parts])
+
+    return f"""
+        select
+            first_part.* exclude (fault, faults),
+            {", ".join(f"{part}.* exclude (exclusion, fault, faults)" for part in parts)},
+            coalesce({across("fault")}) as fault,
+            nullif(list_concat({across("faults")}), []) as faults
+        from ({first}) first_part positional join {" positional join ".join(parts)}"""
 
 
 def _spelled_kind(field: Field, role: Role) -> str | None:

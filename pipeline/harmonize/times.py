@@ -9,6 +9,7 @@ from pipeline.harmonize.fields import Field
 from pipeline.harmonize.mapping import Mapping
 
 ISO = "____-__-__%"
+_NO_DATE = ["0000-00-00", "0000-00-00 00:00:00"]  # as MySQL writes it
 _OFFSET = r":[\d.]+ ?(Z|UTC|[+-][\d:]+)$"
 
 
@@ -18,12 +19,12 @@ class Times:
         self._steps = steps
 
     def read(self, cell: Cell, markers: list[str], field: Field, kind: str) -> Reading:
-        """The date, and the instant that orders events within it (null if only the day is known)."""
+        """The date, and the instant that orders that day's events (null if there is no time)."""
         if pa.types.is_date(cell.type) or pa.types.is_timestamp(cell.type):
             spelled = None
             local, instant = self._from_typed(_unmarked(cell, markers), cell.type)
         else:
-            spelled = self._steps.named(token(cell, markers))
+            spelled = self._steps.named(token(cell, [*markers, *_NO_DATE]))
             if field.format:
                 local, instant = self._from_format(spelled, field.format)
             else:

@@ -40,7 +40,7 @@ select
     case
         when c.exclusion is not null then c.exclusion
         when c.recorded > $as_of then 'excluded: after the as-of date'
-        when c.patient in (select patient from left_out) then 'excluded: patient opted out'
+        when opted_out(c.patient) then 'excluded: patient opted out'
         when p.verdict like 'excluded:%' then 'excluded: its patient is excluded'
         when list_contains($voiding, c.encounter_verdict) then 'excluded: its encounter is excluded'
         when c.fault is not null then c.fault

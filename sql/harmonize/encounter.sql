@@ -46,7 +46,7 @@ select
         when e.exclusion is not null then e.exclusion
         when not e.inpatient then 'excluded: not inpatient'
         when e.admitted > $as_of then 'excluded: after the as-of date'
-        when e.patient in (select patient from left_out) then 'excluded: patient opted out'
+        when opted_out(e.patient) then 'excluded: patient opted out'
         when p.verdict like 'excluded:%' then 'excluded: its patient is excluded'
         when e.fault is not null then e.fault
         when e.key is null then 'rejected: has no key'

@@ -4,8 +4,7 @@ select
     case
         when f.exclusion is not null then f.exclusion
         when f.date > $as_of then 'excluded: after the as-of date'
-        when coalesce(s.patient, f.patient) in (select patient from left_out)
-            then 'excluded: patient opted out'
+        when opted_out(coalesce(s.patient, f.patient)) then 'excluded: patient opted out'
         when f.fault is not null then f.fault
         when f.key is null then 'rejected: has no key'
         when f.patient is null and $has_patients then 'rejected: has no patient'

@@ -6,7 +6,7 @@ from pipeline.harmonize import harmonize
 
 def test_harmonize_leaves_out_opt_outs_and_numbers_patients(hospital, wardflow, tmp_path):
     hospital.visits("a,1,2020-01-01,2020-01-03", "b,2,2020-01-01,2020-01-02", "c,2,2020-05-01,")
-    hospital.write(refusals="id; 1").mapping("opt_out: {table: refusals, patient: id}\n")
+    hospital.write(refusals="id; 001").mapping("opt_out: {table: refusals, patient: id}\n")
     figures = wardflow(
         *("harmonize", hospital.folder, tmp_path / "out.csv", "--mapping", hospital.mapping_file),
         *("--patient-column", "P", "--json"),

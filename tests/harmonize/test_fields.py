@@ -29,7 +29,7 @@ def read_column(hospital, field, cells, header="x"):
         ("{column: [y, X], type: date}", ["13/1/2020 9:05"], [date(2020, 1, 13)]),
         ("{column: x, type: date, format: '%Y%m%d'}", ["20200113"], [date(2020, 1, 13)]),
         ("{column: x, type: date, format: excel}", ["43843.5"], [date(2020, 1, 13)]),
-        ("{column: x, type: date}", ["9999-12-31"], [None]),
+        ("{column: x, type: date}", ["9999-12-31", "0000-00-00"], [None, None]),
         ("{value: site A}", ["z"], ["site A"]),
     ],
 )
@@ -57,6 +57,18 @@ def test_one_hot(hospital, reference, none_set):
     result = read_column(hospital, field, ["1,0", "0,1", "0,0", "1,1", ","], header="A,B")
     assert result.table["X"].to_pylist() == ["a", "b", none_set, None]
     assert result.counts.entities["flat"].rejected == {"several flags are set in columns.X": 1}
+
+
+def test_a_wide_table_keeps_its_rows_together(hospital):
+    names = [f"c{number}" for number in range(70)]
+    rows = [",".join([str(row)] * 71) for row in range(5000)]
+    rows[7] = rows[7][:-1] + "oops"
+    hospital.write(rows="; ".join([",".join(["id", *names]), *rows]))
+    fields = "".join(f"\n    {name}: {{column: {name}, type: integer}}" for name in names)
+    result = hospital.run(f"id{fields}", base=FLAT)
+    assert result.counts.entities["flat"].unreadable == {"columns.c69": 1}
+    expected = [row for row in range(5000) if row != 7]
+    assert result.table["c0"].to_pylist() == result.table["c69"].to_pylist() == expected
 
 
 def test_a_unit_per_row(hospital):
@@ -95,6 +107,12 @@ def test_keys_are_canonical_and_rounded_ones_are_refused(hospital):
     assert list(result.counts.entities["encounter"].rejected) == [
         "key rounded by a spreadsheet in patient"
     ]
+
+
+def test_no_unreadable_opt_out_is_tolerated(hospital):
+    hospital.visits("a,1,2020-01-01,2020-01-02").write(refusals="id; 2; 1.23457E+15")
+    with pytest.raises(WardflowError, match=r"opt_out\.patient: 1 of 2"):
+        hospital.run("tolerance: 1\nopt_out: {table: refusals, patient: id}")
 
 
 def test_a_key_that_is_not_unique_stops_the_run(hospital):
