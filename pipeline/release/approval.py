@@ -7,6 +7,8 @@ from pipeline.release.hashes import Hashes
 from pipeline.release.releases import PROPOSED, RELEASED, Release
 from pipeline.release.runs import Run
 
+_DECISIONS = ("approved", "rejected", "void", "withdrawn", "replaced")
+
 
 def shared_patients(
     ledger: Database, dataset: str, patients: Hashes, replaces_earlier: bool
@@ -52,16 +54,30 @@ def holds(ledger: Database, run: Run, synthetic: bool, shared: dict[str, int]) -
 
 
 def require_approval(ledger: Database, release: Release) -> None:
-    """The audit trail must hold an approval of this very content, whatever the state says."""
-    for event in audit.events(ledger, release_id=release.id):
-        by_someone_entitled = event.actor != audit.SYSTEM or not release.holds
-        is_of_this_content = event.content_hash == release.content_hash
-        if event.action == "approved" and by_someone_entitled and is_of_this_content:
-            return
-    raise WardflowError(
-        f"The audit trail holds no approval of release {release.id} with its present content hash, "
-        f"so it was not loaded. Run `wardflow reject {release.id}` and then run again."
-    )
+    """The audit trail's last word must be an approval of this content, whatever the state says."""
+    decision = last_decision(ledger, release)
+    if not (
+        decision
+        and decision.action == "approved"
+        and decision.content_hash == release.content_hash
+        and (decision.actor != audit.SYSTEM or not release.holds)
+    ):
+        raise WardflowError(
+            f"The audit trail holds no approval of release {release.id} with its present content "
+            f"hash, so it was not loaded. Run {way_out(release)}."
+        )
+
+
+def last_decision(ledger: Database, release: Release) -> audit.Event | None:
+    events = reversed(audit.events(ledger, release_id=release.id))
+    return next((event for event in events if event.action in _DECISIONS), None)
+
+
+def way_out(release: Release) -> str:
+    """The command that abandons an open release."""
+    if release.state == "loading":
+        return f"`wardflow withdraw {release.id}`, as its records already count as released"
+    return f"`wardflow reject {release.id}`, which returns its records to the pool"
 
 
 def _overlap_accepted(ledger: Database, dataset: str, other: str) -> bool:

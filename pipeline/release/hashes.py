@@ -28,6 +28,14 @@ def distinct(hashes: Hashes) -> Hashes:
     return pc.unique(pa.array(hashes)).to_numpy()
 
 
+def numbered(hashes: Hashes) -> Hashes:
+    """Tells equal hashes apart by their turn."""
+    order = np.argsort(hashes, kind="stable")
+    turn = np.empty(len(hashes), np.int64)
+    turn[order] = np.arange(len(order)) - np.searchsorted(hashes[order], hashes[order])
+    return hashes + turn
+
+
 def translate(hashes: Hashes, old: Hashes, new: Hashes) -> Hashes:
     """Replace each hash found in `old` with its counterpart in `new`."""
     found = positions(hashes, old)

@@ -35,7 +35,11 @@ class Key:
         return hashlib.blake2b(key=self._secret, person=b"fingerprint", digest_size=16).hexdigest()
 
     def patients(self, keys: pa.Array | pa.ChunkedArray) -> Hashes:
-        return self._hash(keys, b"patient")
+        """Spellings that a spreadsheet confuses are one patient. Matching too many is safe."""
+        spellings = _encoded(keys)
+        text = pc.utf8_upper(pc.utf8_normalize(spellings.dictionary.cast(pa.string()), "NFKC"))
+        plain = pc.utf8_ltrim(pc.replace_substring_regex(text, r" |\.0+$", ""), "0")
+        return self._digest(plain, b"patient")[spellings.indices.to_numpy()]
 
     def encounters(self, keys: pa.Array | pa.ChunkedArray) -> Hashes:
         return self._hash(keys, b"encounter")
@@ -48,16 +52,24 @@ class Key:
         return total
 
     def _hash(self, values: pa.Array | pa.ChunkedArray, kind: bytes, prefix: str = "") -> Hashes:
-        if isinstance(values, pa.ChunkedArray):
-            values = values.combine_chunks()
-        encoded = pc.dictionary_encode(values, null_encoding="encode")
-        distinct = encoded.dictionary.cast(pa.string()).fill_null("\0").cast(pa.binary())
+        encoded = _encoded(values)
+        return self._digest(encoded.dictionary, kind, prefix)[encoded.indices.to_numpy()]
+
+    def _digest(self, values: pa.Array, kind: bytes, prefix: str = "") -> Hashes:
+        distinct = values.cast(pa.string()).fill_null("\0").cast(pa.binary())
         start = hashlib.blake2b(prefix.encode(), key=self._secret, person=kind, digest_size=8)
         digests = b"".join(
             _digests(start, distinct[offset : offset + _BLOCK].to_pylist())
             for offset in range(0, len(distinct), _BLOCK)
         )
-        return np.frombuffer(digests, "<i8")[encoded.indices.to_numpy()]
+        return np.frombuffer(digests, "<i8")
+
+
+def _encoded(values: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
+    """So that each distinct value is hashed once."""
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    return pc.dictionary_encode(values, null_encoding="encode")
 
 
 def _digests(start: hashlib.blake2b, values: Iterable[bytes]) -> bytes:

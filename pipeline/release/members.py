@@ -35,8 +35,8 @@ class Members:
     def of(self, releases: list[Release]) -> Mask:
         return np.isin(self.releases, [release.number for release in releases])
 
-    def where(self, mask: Mask) -> Self:
-        return type(self)(*(array[mask] for array in vars(self).values()))
+    def where(self, chosen: Mask | NDArray[np.int64]) -> Self:
+        return type(self)(*(array[chosen] for array in vars(self).values()))
 
 
 def group_keys(releases: NDArray[np.int64], groups: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -64,10 +64,27 @@ def any_in(ledger: Database, releases: list[Release]) -> bool:
 
 
 def add(ledger: Database, release: Release, records: Records, groups: NDArray[np.int64]) -> None:
+    _add(ledger, np.full(len(records), release.number), records, groups)
+
+
+def rekey(ledger: Database, old: Members, records: Records) -> None:
+    """Each record takes the place of one member, whose encounter still counts as released."""
+    ledger.execute(
+        "update ledger.members set content = null "
+        "where (release, encounter) in (select * from unnest($1::bigint[], $2::bigint[]))",
+        old.releases.tolist(),
+        old.encounters.tolist(),
+    )
+    _add(ledger, old.releases, records, old.groups)
+
+
+def _add(
+    ledger: Database, releases: NDArray[np.int64], records: Records, groups: NDArray[np.int64]
+) -> None:
     rows = records.row_of_encounter
     is_later = np.diff(rows, prepend=-1) == 0
     added = {
-        "release": np.full(len(rows), release.number, np.int32),
+        "release": releases[rows],
         "group_id": groups[rows],
         "encounter": records.all_encounters,
         "patient": records.patients[rows],

@@ -7,19 +7,23 @@ import pyarrow as pa
 
 from pipeline.errors import WardflowError
 
-_SEVERAL_FIELDS = re.compile(r"[,;\t\0]")
+_SEVERAL_FIELDS = re.compile(r"[,;\t]")
+# Quotes, the = of a formula that keeps leading zeros, empty cells, and what cannot be seen.
+_AROUND_A_KEY = "\"'=,; \t\xa0\u200b\u200e\u200f\ufeff"
 _ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 
 
 def read_patient_list(path: Path) -> pa.Array:
     """One key a line. No line is taken for a header, since that could skip a patient."""
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError:
+        text = path.read_text(encoding="utf-8")
+        if "\0" in text:  # UTF-16 without its mark
+            raise UnicodeError
+    except UnicodeError:
         raise WardflowError(
             f"{path} is not UTF-8 text. Save it as UTF-8, with one patient key a line."
         ) from None
-    keys = [line.strip(" \t\N{NO-BREAK SPACE}\"',;") for line in lines]
+    keys = [line.strip(_AROUND_A_KEY) for line in text.splitlines()]
     for number, key in enumerate(keys, start=1):
         if _ROUNDED_BY_SPREADSHEET.fullmatch(key):
             raise WardflowError(

@@ -10,7 +10,6 @@ from pipeline.config.settings import Pool
 from pipeline.postgres.database import Database
 from pipeline.release.hashes import Mask, column, positions
 from pipeline.release.records import Records
-from pipeline.release.runs import Tally
 from pipeline.validate.drift import MEMORY_DAYS, NOT_RECENT
 
 
@@ -18,9 +17,12 @@ def track_arrivals(
     ledger: Database, dataset: str, records: Records, unreleased: Mask, night: date
 ) -> tuple[NDArray[np.int64], int]:
     """The days since each record arrived (or NOT_RECENT), and how many are new in this run."""
+    # Otherwise, after a run with a mistyped as-of date, its arrivals would never grow older.
+    ledger.execute(
+        "update ledger.arrivals set night = $2 where dataset = $1 and night > $2", dataset, night
+    )
     seen = ledger.table(
-        "select encounter, greatest($2::date - night, 0) as days from ledger.arrivals "
-        "where dataset = $1",
+        "select encounter, $2::date - night as days from ledger.arrivals where dataset = $1",
         dataset,
         night,
     )
@@ -44,5 +46,5 @@ def track_arrivals(
     return np.where(days < 0, NOT_RECENT, days), len(arrived)
 
 
-def is_due(tally: Tally, pool: Pool) -> bool:
-    return tally.unreleased >= pool.size or tally.longest_wait >= pool.days
+def is_due(records: int, longest_wait: int, pool: Pool) -> bool:
+    return records >= pool.size or longest_wait >= pool.days

@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.postgres.database import Database
 from pipeline.release import identity, members, releases, withdrawal
-from pipeline.release.hashes import Mask, distinct, is_in, positions
+from pipeline.release.hashes import Mask, distinct, is_in, numbered, positions
 from pipeline.release.identity import Standing
 from pipeline.release.members import Members
 from pipeline.release.records import Identities, Records
@@ -22,7 +22,7 @@ class Reconciled:
     released: Mask
     corrected: int
     deleted: int
-    still_out: int  # released records that are in the warehouse
+    traceable: int  # released records that should still be found by their keys
     groups_withdrawn: int
     erased_after_training: bool
 
@@ -47,7 +47,7 @@ def reconcile(
     known = releases.find(ledger, dataset, *PROPOSED, *RELEASED)
     out = [release for release in known if release.state in RELEASED]
     before = members.read(ledger, known)
-    standing = identity.follow(ledger, dataset, before, source)
+    standing = identity.follow(ledger, dataset, before, before.of(out), source)
     now = replace(before, patients=standing.member_patients)
     moved = before.patients != now.patients
     if moved.any():
@@ -68,34 +68,73 @@ def reconcile(
         ledger, now.where(live), moved[live], standing, known
     )
 
-    was_released = now.of(out)
-    in_ledger = positions(records.all_encounters, now.encounters[was_released])
-    released = records.rows_with(in_ledger >= 0)
-    # Without keys nothing tells an old record from a new one, so the first release is the only one.
-    if now.of([r for r in out if not r.has_record_keys and r.state != "replaced"]).any():
-        released[:] = True
     erased = is_in(records.patients, standing.erased)
     opted_out = is_in(records.patients, standing.opted_out) & ~erased
-
-    unchanged = np.zeros(len(now), bool)
-    matched = np.flatnonzero(was_released)[in_ledger[in_ledger >= 0]]
-    unchanged[matched] = (
-        now.contents[matched] == records.contents[records.row_of_encounter[in_ledger >= 0]]
-    )
-    keyed = live & now.is_first & now.of([release for release in out if release.has_record_keys])
-    # Under another mapping every value may differ, which says nothing about the source.
-    comparable = now.of([release for release in out if release.mapping_digest == mapping_digest])
+    released, changes = _match(ledger, records, now, standing, out, mapping_digest)
     trained_on = now.of([r for r in out if r.manifest.synthetic and r.state == "loaded"])
     return Reconciled(
         erased=erased,
         opted_out=opted_out,
         released=released & ~erased & ~opted_out,
-        corrected=int((keyed & comparable & standing.member_exists & ~unchanged).sum()),
-        deleted=int((keyed & ~standing.member_exists).sum()),
-        still_out=int(keyed.sum()),
         groups_withdrawn=groups_withdrawn,
         erased_after_training=bool(is_in(now.patients[trained_on], standing.erased).any()),
+        **changes,
     )
+
+
+def _match(
+    ledger: Database,
+    records: Records,
+    now: Members,
+    standing: Standing,
+    out: list[Release],
+    mapping_digest: str,
+) -> tuple[Mask, dict[str, int]]:
+    """Which records were released before, and what has become of the released ones."""
+    was_released = np.flatnonzero(now.of(out))
+    in_ledger = positions(records.all_encounters, now.encounters[was_released])
+    released = records.rows_with(in_ledger >= 0)
+    current = [release for release in out if release.state != "replaced"]
+    # Without keys nothing tells an old record from a new one, so the first release is the only one.
+    if now.of([release for release in current if not release.has_record_keys]).any():
+        released[:] = True
+
+    matched = was_released[in_ledger[in_ledger >= 0]]
+    traceable = (
+        now.of([r for r in current if r.has_record_keys and not r.manifest.synthetic])
+        & now.is_first
+        & ~is_in(now.patients, standing.erased)
+    )
+    missing = traceable.copy()
+    missing[matched] = False
+    changed = traceable.copy()
+    changed[matched] &= (
+        now.contents[matched] != records.contents[records.row_of_encounter[in_ledger >= 0]]
+    )
+    re_entered, rows = _re_entered(now, missing, records, ~released)
+    if len(rows):
+        members.rekey(ledger, now.where(re_entered), records.take(rows))
+        released[rows], changed[re_entered] = True, False
+    # Under another mapping every value may differ, which says nothing about the source.
+    comparable = now.of([release for release in out if release.mapping_digest == mapping_digest])
+    return released, {
+        "corrected": int((changed & standing.member_exists & comparable).sum()),
+        "deleted": int((changed & ~standing.member_exists).sum()),
+        "traceable": int(traceable.sum()),
+    }
+
+
+def _re_entered(
+    now: Members, missing: Mask, records: Records, new: Mask
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs members that vanished with new records of the same patient and the same values."""
+    vanished = np.flatnonzero(missing)
+    rows = np.flatnonzero(new) if len(vanished) else vanished
+    found = positions(
+        numbered(now.patients[vanished] + now.contents[vanished]),
+        numbered(records.patients[rows] + records.contents[rows]),
+    )
+    return vanished[found >= 0], rows[found[found >= 0]]
 
 
 def _why_void(own: Members, moved: Mask, standing: Standing, settings_changed: bool) -> str | None:
@@ -117,6 +156,6 @@ def _withdraw_broken_groups(
     erased = withdrawal.groups_of(live, standing.erased)
     withdrawal.withdraw_groups(ledger, erased, known, "merged with an erased patient")
     recount = is_in(keys, distinct(keys[moved])) & ~is_in(keys, erased)
-    too_small = withdrawal.groups_below_k(live.where(recount), known)
+    too_small = withdrawal.groups_below_k(live.where(recount & live.is_first), known)
     withdrawal.withdraw_groups(ledger, too_small, known, "fewer than k patients after a merge")
     return len(erased) + len(too_small)

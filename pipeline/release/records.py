@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.harmonize import Harmonized
-from pipeline.release.hashes import Hashes, Mask, column
+from pipeline.release.hashes import Hashes, Mask, column, numbered
 from pipeline.release.key import Key
 
 _PATIENT, _ENCOUNTERS, _CONTENT = "wardflow:patient", "wardflow:encounters", "wardflow:content"
@@ -81,7 +81,8 @@ class Identities:
     owners: Hashes  # the patient of each encounter
     merged_away: Hashes
     merged_into: Hashes
-    opted_out: Hashes
+    opted_out: Hashes  # by the source's own table
+    listed: Hashes  # by the opt-out file
 
 
 def pseudonymize(
@@ -100,8 +101,9 @@ def pseudonymize(
     # Without a patient key each record is its own patient, and lists name it by its record key.
     owner_keys = owners["record" if harmonized.patients is None else "patient"]
     patient_keys = [row_patients, owner_keys, merges["old"], merges["patient"]]
-    listed = _as_the_source_spells([harmonized.opt_outs, opt_outs], patient_keys)
-    patients, *identities = _hash_together(key.patients, *patient_keys, listed)
+    patients, *identities = _hash_together(
+        key.patients, *patient_keys, harmonized.opt_outs, opt_outs
+    )
     lengths = row_keys.value_lengths().to_numpy()
     offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
     records = Records(
@@ -114,23 +116,8 @@ def _row_keys(harmonized: Harmonized, contents: Hashes) -> pa.ListArray:
     if harmonized.records is not None:
         return pa.chunked_array([harmonized.records]).combine_chunks()
     # A row without a key is known by its values, and equal rows by their turn.
-    order = np.argsort(contents, kind="stable")
-    turn = np.empty(len(contents), np.int64)
-    turn[order] = np.arange(len(order)) - np.searchsorted(contents[order], contents[order])
-    keys = pa.array(contents + turn).cast(pa.string())
+    keys = pa.array(numbered(contents)).cast(pa.string())
     return pa.ListArray.from_arrays(np.arange(len(keys) + 1, dtype=np.int32), keys)
-
-
-def _as_the_source_spells(lists: list[pa.Array], patient_keys: list[pa.Array]) -> pa.Array:
-    """Lists pass through spreadsheets, which drop leading zeros. Matching too many is safe."""
-    listed = _joined(lists)
-    if not len(listed):
-        return listed
-    known = pc.unique(_joined(patient_keys))
-    loose_known, loose_listed = (
-        pc.utf8_ltrim(pc.utf8_upper(keys), "0") for keys in (known, listed)
-    )
-    return _joined([listed, known.filter(pc.is_in(loose_known, loose_listed))])
 
 
 def _hash_together(hash_keys: Callable[[pa.Array], Hashes], *arrays: pa.Array) -> list[Hashes]:

@@ -13,10 +13,15 @@ def is_due(
     if not attempts or run.options.refit:
         return True
     last = attempts[-1]
-    if (last.policy_digest, last.mapping_digest) != (run.policy_digest, run.mapping_digest):
+    if _settings(last) != _settings(run):
         return True
     if (run.night - last.night).days < refit.days:
         return False
-    if last.state != "loaded":
+    current = next((release for release in reversed(attempts) if release.state == "loaded"), None)
+    if current is None or _settings(current) != _settings(run):
         return True
-    return erased_after_training or table_rows >= last.table_rows * (1 + refit.growth)
+    return erased_after_training or table_rows >= current.table_rows * (1 + refit.growth)
+
+
+def _settings(made: Release | Run) -> tuple[str | None, str | None]:
+    return made.policy_digest, made.mapping_digest

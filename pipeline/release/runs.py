@@ -34,7 +34,8 @@ class Tally(BaseModel):
 
     arrivals: int | None = None  # not counted until the first release is out
     longest_wait: int = 0
-    # Records in the warehouse that the source has since changed or dropped.
+    opt_outs: int = 0  # patients, on either list
+    # Released records that the source has since changed or dropped.
     corrected: int = 0
     deleted: int = 0
     groups_withdrawn: int = 0
@@ -104,15 +105,16 @@ def last_accepted(ledger: Database, dataset: str) -> Run | None:
     return next(iter(ledger.models(Run, f"{query} order by id desc limit 1", dataset)), None)
 
 
-def arrivals_by_night(ledger: Database, dataset: str, since: date) -> dict[date, int]:
+def arrivals_by_night(ledger: Database, dataset: str, since: date, until: date) -> dict[date, int]:
     nights = ledger.table(
         f"""
         select night, sum((tally ->> 'arrivals')::bigint)::bigint as arrivals from ledger.runs
-        where {_REAL_RUN} and night >= $2 and tally ->> 'arrivals' is not null
+        where {_REAL_RUN} and night between $2 and $3 and tally ->> 'arrivals' is not null
         group by night order by night
         """,
         dataset,
         since,
+        until,
     )
     return dict(zip(*nights.to_pydict().values(), strict=True))
 

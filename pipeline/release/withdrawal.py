@@ -52,13 +52,13 @@ def withdraw_groups(
         releases.note(ledger, by_number[entry["values"]], "groups withdrawn", actor, comment)
 
 
-def withdrawn_groups(ledger: Database, release: Release) -> list[int]:
-    return ledger.values(
-        "select group_id from ledger.withdrawn_groups where release = $1", release.number
+def withdrawn_groups(ledger: Database) -> dict[int, set[int]]:
+    """By release number."""
+    found = ledger.table(
+        "select release, array_agg(group_id) from ledger.withdrawn_groups group by release"
     )
+    return {number: set(ids) for number, ids in zip(*found.to_pydict().values(), strict=True)}
 
 
 def withdrawn_counts(ledger: Database) -> dict[int, int]:
-    """By release number."""
-    counts = ledger.table("select release, count(*) from ledger.withdrawn_groups group by release")
-    return dict(zip(*counts.to_pydict().values(), strict=True))
+    return {number: len(groups) for number, groups in withdrawn_groups(ledger).items()}

@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from pipeline.postgres.database import Database
 from pipeline.release import audit, identity, members, releases, runs, withdrawal
 from pipeline.release.hashes import Hashes, distinct, is_in
-from pipeline.release.releases import PROPOSED, RELEASED
+from pipeline.release.releases import LIVE, PROPOSED, RELEASED, Release
 from pipeline.steps.housekeeping import tidy
 from pipeline.steps.reporting import rewrite_report
 from pipeline.steps.site import Site
@@ -21,6 +22,7 @@ class DatasetCost(BaseModel):
     groups_withdrawn: int
     voids: list[str]
     trained_on_them: bool
+    is_keyless: bool  # then nobody can be found in it
 
 
 class ErasureCost(BaseModel):
@@ -30,8 +32,9 @@ class ErasureCost(BaseModel):
 
 
 def cost_of_erasing(site: Site, keys: pa.Array) -> ErasureCost:
+    patients = site.key.patients(keys)  # a new key's fingerprint must outlive the rollback
     with site.working_alone(), site.ledger.transaction(commit=False):
-        return _erase_in_ledger(site, site.key.patients(keys), audit.SYSTEM)
+        return _erase_in_ledger(site, patients, audit.SYSTEM)
 
 
 def erase(site: Site, keys: pa.Array, steward: str, comment: str = "") -> ErasureCost:
@@ -48,9 +51,13 @@ def erase(site: Site, keys: pa.Array, steward: str, comment: str = "") -> Erasur
         for dataset in cost.datasets:
             for release_id in dataset.voids:
                 rewrite_report(site, releases.get(ledger, release_id))
-        tidy(site)
+        tidy(site, spare_unknown=False)
         apply_withdrawals(site)
     return cost
+
+
+def _is_keyless(ledger: Database, release: Release) -> bool:
+    return not (release.has_record_keys or releases.review_of(ledger, release)["has_patient_keys"])
 
 
 def _erase_in_ledger(site: Site, listed: Hashes, steward: str) -> ErasureCost:
@@ -67,8 +74,8 @@ def _erase_in_ledger(site: Site, listed: Hashes, steward: str) -> ErasureCost:
         voided = [release for release in touched if release.state in PROPOSED]
         for release in voided:
             releases.move(ledger, release, "void", steward, "A patient in it was erased.")
-        out = everyone.where(withdrawal.still_out(ledger, everyone, known) & everyone.is_first)
-        groups = withdrawal.groups_of(out, patients)
+        live = everyone.where(withdrawal.still_out(ledger, everyone, known))
+        groups, out = withdrawal.groups_of(live, patients), live.where(live.is_first)
         withdrawal.withdraw_groups(ledger, groups, known, "erasure", steward)
         costs.append(
             DatasetCost(
@@ -78,6 +85,7 @@ def _erase_in_ledger(site: Site, listed: Hashes, steward: str) -> ErasureCost:
                 rows_withdrawn=int(is_in(out.group_keys, groups).sum()),
                 groups_withdrawn=len(groups),
                 voids=[release.id for release in voided],
+                is_keyless=any(_is_keyless(ledger, r) for r in known if r.state in LIVE),
                 trained_on_them=any(r.manifest.synthetic and r.state == "loaded" for r in touched),
             )
         )

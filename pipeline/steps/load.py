@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import WardflowError
-from pipeline.release import approval, audit, releases, runs
+from pipeline.release import approval, audit, identity, members, releases, runs
 from pipeline.release.releases import Release
 from pipeline.release.runs import Run
 from pipeline.steps.reporting import rewrite_report
 from pipeline.steps.site import Site
-from pipeline.steps.snapshot import hold_against_ledger, opt_out_file, take_snapshot
+from pipeline.steps.snapshot import hold_against_ledger, read_opt_outs, take_snapshot
 from pipeline.steps.step import step
 from pipeline.steps.synchronize import enter_warehouse, synchronize
 
@@ -29,6 +29,9 @@ def load(site: Site, run: Run) -> Run:
     release = load_release(site, releases.get(site.ledger, run.release_id), run)
     if release.state == "loaded":
         return runs.update(site.ledger, run, outcome="released", message="")
+    if release.state == "blocked":  # the step that blocked it was killed before it could say so
+        report = site.home.report_file(release.id)
+        raise WardflowError(f"{run.dataset} is blocked, and nothing was loaded. See {report}")
     if release.state == "waiting":
         return runs.update(site.ledger, run, outcome="waiting", message=" ".join(release.holds))
     message = f"Release {release.id} is {release.state}."
@@ -60,12 +63,10 @@ def approved_bytes(site: Site, release: Release) -> bytes:
     path = site.home.release_file(release.id)
     content = path.read_bytes() if path.exists() else b""
     if hashlib.sha256(content).hexdigest() != release.content_hash:
-        fix = f"`wardflow reject {release.id}`, which returns its records to the pool"
-        if release.state == "loading":
-            fix = f"`wardflow withdraw {release.id}`, as its records already count as released"
         raise WardflowError(
             f"{path} {'has been altered' if content else 'is missing'}, so release {release.id} "
-            f"no longer has the content hash that was checked. Restore the file, or run {fix}."
+            f"no longer has the content hash that was checked. Restore the file, or run "
+            f"{approval.way_out(release)}."
         )
     return content
 
@@ -74,15 +75,15 @@ def _snapshot_still_holds(site: Site, release: Release, run: Run) -> bool:
     """Whether the run saw every opt-out and merge that could void the release."""
     if run.outcome != "running" or datetime.now(UTC) - run.started_at > _SNAPSHOT_LIFE:
         return False
-    if site.mapping_of(site.settings.dataset(run.dataset)).digest != release.mapping_digest:
+    dataset, ledger = site.settings.dataset(run.dataset), site.ledger
+    settings = dataset.policy_digest(), site.mapping_of(dataset).digest
+    if settings != (release.policy_digest, release.mapping_digest):
         return False
-    listed = opt_out_file(site)
-    if listed and (not listed.exists() or listed.stat().st_ctime >= run.started_at.timestamp()):
+    listed = identity.with_aliases(ledger, site.key.patients(read_opt_outs(site)))
+    if len(listed) and members.count_shared_patients(ledger, listed, [release]):
         return False
-    decisions = [
-        e for e in audit.events(site.ledger, release_id=release.id) if e.action == "approved"
-    ]
-    return all(event.actor == audit.SYSTEM or event.at < run.started_at for event in decisions)
+    decision = approval.last_decision(ledger, release)
+    return not decision or decision.actor == audit.SYSTEM or decision.at < run.started_at
 
 
 def _check_source_again(site: Site, release: Release, run: Run) -> None:

@@ -4,13 +4,13 @@ import numpy as np
 
 from pipeline.anonymize.policy import MondrianPolicy
 from pipeline.errors import WardflowError
-from pipeline.release import members, pool, refit, releases, runs
+from pipeline.release import members, pool, refit, releases, runs, watched
 from pipeline.release.reconcile import Reconciled
 from pipeline.release.records import Records
 from pipeline.release.releases import OPEN, PROPOSED, RELEASED, Release
 from pipeline.release.runs import Run, RunOptions
 from pipeline.steps.handover import Handover, Plan
-from pipeline.steps.housekeeping import tidy
+from pipeline.steps.housekeeping import expire_work, tidy
 from pipeline.steps.site import Site
 from pipeline.steps.snapshot import Snapshot, hold_against_ledger, take_snapshot
 from pipeline.steps.step import finishing, recording_failure
@@ -30,8 +30,10 @@ def prepare(site: Site, dataset: str, options: RunOptions) -> Run:
                 with site.ledger.transaction(commit=False):
                     run = _prepare(site, run)
                 return runs.update(site.ledger, run, **run.model_dump(exclude={"id"}))
-            tidy(site)
+            expire_work(site)
             synchronize(site)  # withdrawals go through even if the source is down
+            tidy(site)  # only now, as a ledger that is behind would not know what is needed
+            watched.reclaim_space(site.ledger)
             return finishing(site, _prepare(site, run))
 
 
@@ -106,7 +108,7 @@ def _reason_to_wait(
         if any(not release.has_record_keys and release.state == "loaded" for release in history):
             return "A source without a record key is released once; `wardflow rebuild` replaces it."
         return "There are no new records."
-    if run.options.flush or pool.is_due(tally, dataset.pool):
+    if run.options.flush or pool.is_due(tally.unreleased, tally.longest_wait, dataset.pool):
         return None
     return (
         f"{tally.unreleased:,} records wait in the pool, the oldest for {tally.longest_wait} days."

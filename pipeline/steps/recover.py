@@ -24,8 +24,8 @@ _LEDGER_BEHIND = (
     "before approving."
 )
 _WAREHOUSE_BEHIND = (
-    "The warehouse has lost releases. They are marked withdrawn; `wardflow rebuild` releases their "
-    "records again."
+    "The warehouse lacks releases that were loaded. If its URL is right, they are lost: they are "
+    "marked withdrawn, and `wardflow rebuild` releases their records again."
 )
 
 

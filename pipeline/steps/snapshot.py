@@ -76,18 +76,16 @@ def hold_against_ledger(site: Site, snapshot: Snapshot) -> Reconciled:
         )
 
 
-def opt_out_file(site: Site) -> Path | None:
-    return site.settings.opt_outs and site.home.path / site.settings.opt_outs.expanduser()
-
-
 def read_opt_outs(site: Site) -> pa.Array:
-    path = opt_out_file(site)
-    if path and not path.is_file():
+    if not site.settings.opt_outs:
+        return pa.array([], pa.string())
+    path = site.home.path / site.settings.opt_outs.expanduser()
+    if not path.is_file():
         raise WardflowError(
             f"{site.home.settings_file}: opt_outs: there is no file {path}. Nothing is released "
             "without the list; restore it, or leave an empty file if nobody has opted out."
         )
-    return read_patient_list(path) if path else pa.array([], pa.string())
+    return read_patient_list(path)
 
 
 def policy_problems(site: Site, name: str, mapping: Mapping) -> list[str]:

@@ -37,6 +37,8 @@ def approve(
             f"Release {release.id} does not have that content hash. Give at least the first "
             f"{_SHORTEST_HASH} characters of the hash in its own report."
         )
+    if release.state == "approved":
+        raise WardflowError(f"Release {release.id} is already approved. `wardflow run` loads it.")
     if release.state == "waiting":
         approved_bytes(site, release)
     return _decide(site, release, "approved", steward, comment)
@@ -49,8 +51,10 @@ def load_approved(site: Site, release: Release) -> Release:
         assert run
         try:
             return load_release(site, releases.get(site.ledger, release.id), run)
+        except TransientError as error:
+            raise TransientError(f"{error} The approval stands; the next run loads it.") from None
         except WardflowError as error:
-            raise type(error)(f"{error} The approval stands; the next run loads it.") from None
+            raise WardflowError(f"The approval is recorded, but: {error}") from None
         finally:
             tidy(site)
 
@@ -72,6 +76,10 @@ def apply_withdrawals(site: Site) -> None:
     except TransientError as error:
         raise TransientError(
             f"{error} The withdrawal is recorded; the next run applies it."
+        ) from None
+    except WardflowError as error:
+        raise WardflowError(
+            f"{error} The withdrawal is recorded in this ledger; repeat it if you restore another."
         ) from None
 
 

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from pipeline.errors import WardflowError
 from pipeline.release import pool, releases, runs
+from pipeline.release.hashes import is_in
 from pipeline.release.reconcile import Reconciled
 from pipeline.release.releases import OPEN
 from pipeline.release.runs import Run, Tally
@@ -17,14 +18,16 @@ from pipeline.validate.finding import Finding
 def survey(site: Site, run: Run, snapshot: Snapshot, reconciled: Reconciled, is_first: bool) -> Run:
     """An error in the source ends the run here, before tonight can become a baseline."""
     ledger, dataset = site.ledger, site.settings.dataset(run.dataset)
+    identities = snapshot.identities
     tally = Tally(
         harmonization=snapshot.counts.model_dump(),
-        source_rows=max(len(snapshot.identities.encounters), len(snapshot.records)),
+        source_rows=max(len(identities.encounters), len(snapshot.records)),
         final=len(snapshot.records),
         erased=int(reconciled.erased.sum()),
         opted_out=int(reconciled.opted_out.sum()),
         released_before=int(reconciled.released.sum()),
         unreleased=int(reconciled.unreleased.sum()),
+        opt_outs=len(identities.opted_out) + len(identities.listed),
         corrected=reconciled.corrected,
         deleted=reconciled.deleted,
         groups_withdrawn=reconciled.groups_withdrawn,
@@ -55,17 +58,30 @@ def _check_source(
     if snapshot.latest_event:
         findings.append(source.check_silence(snapshot.latest_event, run.night))
     previous = runs.last_accepted(site.ledger, run.dataset)
+    findings += _check_opt_outs(snapshot, tally, previous)
     pending = releases.latest(site.ledger, run.dataset, *OPEN)
     is_rebuilding = run.options.rebuild or (pending and pending.replaces_earlier)
     if previous and previous.tally and not is_rebuilding:
         if previous.mapping_digest == snapshot.mapping.digest:
             findings.append(source.check_size(tally.source_rows, previous.tally.source_rows))
-        if reconciled.still_out:
+        if reconciled.traceable:
             findings.append(
                 source.check_keys(
-                    reconciled.still_out, tally.deleted, previous.tally.deleted, tally.unreleased
+                    reconciled.traceable, tally.deleted, previous.tally.deleted, tally.unreleased
                 )
             )
+    return findings
+
+
+def _check_opt_outs(snapshot: Snapshot, tally: Tally, previous: Run | None) -> list[Finding]:
+    findings = []
+    if before := previous and previous.tally and previous.tally.opt_outs:
+        findings.append(source.check_opt_outs_remain(tally.opt_outs, before))
+    identities = snapshot.identities
+    if len(identities.listed):
+        keys = (identities.owners, identities.merged_away, snapshot.records.patients)
+        matches = any(is_in(known, identities.listed).any() for known in keys)
+        findings.append(source.check_opt_outs_match(len(identities.listed), matches))
     return findings
 
 
@@ -77,7 +93,8 @@ def _follow_arrivals(
         site.ledger, run.dataset, snapshot.records, reconciled.unreleased, run.night
     )
     tally.longest_wait = int(days[reconciled.unreleased].max(initial=0))
-    nights = runs.arrivals_by_night(site.ledger, run.dataset, run.night - timedelta(MEMORY_DAYS))
+    since = run.night - timedelta(MEMORY_DAYS)
+    nights = runs.arrivals_by_night(site.ledger, run.dataset, since, run.night)
     nights[run.night] = nights.get(run.night, 0) + tally.arrivals
     released_columns = snapshot.records.table.select(
         site.settings.dataset(run.dataset).policy.columns

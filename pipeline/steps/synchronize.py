@@ -36,7 +36,10 @@ def synchronize(site: Site, incoming: tuple[Release, pa.Table] | None = None) ->
     with warehouse.locked(f"warehouse {name}"):
         held = holdings.holdings(warehouse, name)
         known = releases.find(site.ledger, None, *RELEASED)
-        _require_agreement(compare(site, held, known))
+        if problem := _explain(compare(site, held, known)):
+            with warehouse.transaction():  # taking rows out is safe whichever side is behind
+                _remove_withdrawn(site, held, known)
+            raise WardflowError(problem)
         with warehouse.transaction():
             if incoming and incoming[0].id not in held:
                 release, rows = incoming
@@ -55,30 +58,31 @@ def enter_warehouse(site: Site) -> None:
 def compare(site: Site, held: dict[str, Holding], known: list[Release]) -> Disagreement:
     mark = holdings.ledger_mark(site.warehouse, site.settings.site)
     ids = {release.id for release in known}
+    present = {holding.release_id for holding in held.values() if not holding.withdrawn}
+    absent = [r for r in known if r.state == "loaded" and r.id not in present]
     return Disagreement(
         ledger_is_behind=mark is not None and not audit.has_mark(site.ledger, mark),
-        unknown=[one for one in held.values() if not one.withdrawn and one.release_id not in ids],
-        missing=[
-            release for release in known if release.state == "loaded" and release.id not in held
-        ],
+        unknown=[held[release_id] for release_id in sorted(present - ids)],
+        missing=[release for release in absent if not _replacement(release, held, known)],
     )
 
 
-def _require_agreement(found: Disagreement) -> None:
+def _explain(found: Disagreement) -> str | None:
     if found.unknown or found.ledger_is_behind:
         unknown = ", ".join(holding.release_id for holding in found.unknown)
         seen = f"holds releases ({unknown})" if unknown else "has seen events"
-        raise WardflowError(
+        return (
             f"The warehouse {seen} of this site that the ledger does not know, so records could be "
             "released twice. Restore the ledger's latest backup, and check that no other hospital "
             "uses this site's name. If there is no later backup, run `wardflow recover`."
         )
     if found.missing:
         missing = ", ".join(release.id for release in found.missing)
-        raise WardflowError(
+        return (
             f"The warehouse lacks releases that were loaded ({missing}). "
             "Check its URL, or restore its latest backup. If they are lost, run `wardflow recover`."
         )
+    return None
 
 
 def _replacement(
@@ -92,16 +96,15 @@ def _replacement(
 
 
 def _remove_withdrawn(site: Site, held: dict[str, Holding], known: list[Release]) -> None:
-    counts = withdrawal.withdrawn_counts(site.ledger)
+    withdrawn = withdrawal.withdrawn_groups(site.ledger)
     for release in known:
         holding = held.get(release.id)
         if holding is None or holding.withdrawn:
             continue
         if release.state not in LIVE or _replacement(release, held, known):
             holdings.remove_release(site.warehouse, holding)
-        elif counts.get(release.number, 0) != holding.withdrawn_groups:
-            groups = withdrawal.withdrawn_groups(site.ledger, release)
-            holdings.remove_groups(site.warehouse, holding, groups)
+        elif groups := withdrawn.get(release.number, set()) - holding.withdrawn_groups:
+            holdings.remove_groups(site.warehouse, holding, sorted(groups))
 
 
 def _record_loads(site: Site, held: dict[str, Holding], known: list[Release]) -> None:

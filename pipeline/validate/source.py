@@ -8,6 +8,8 @@ from pipeline.validate.finding import Finding
 SILENT_DAYS = 7
 _WEEK = 7  # whole weeks cancel the weekday pattern
 _SMALLEST_LOSS = 10  # rows; every source deletes a few
+_CHANGES_OF_MIND = 2  # opt-outs that may be taken back in one night
+_FEWEST_LISTED = 3  # a shorter list may hold only a header and someone who was never admitted
 _VOLUME_DEVIATIONS = 6  # twice the variance of a Poisson count, at about one in 50,000 nights
 _VOLUME_CHANGE = 0.3
 
@@ -60,6 +62,32 @@ def check_keys(released: int, deleted: int, deleted_before: int, unreleased: int
         severity="error" if renumbered else "warning",
         passed=not suspicious,
         observed=observed,
+    )
+
+
+def check_opt_outs_remain(patients: int, patients_before: int) -> Finding:
+    """A list that was cut short would release those who refused."""
+    return Finding(
+        name="opt-outs",
+        stage="source",
+        description="The opt-out lists have not shrunk",
+        severity="warning",
+        passed=patients_before - patients <= max(patients_before / 20, _CHANGES_OF_MIND),
+        observed=f"The opt-outs went from {patients_before:,} to {patients:,} patients.",
+    )
+
+
+def check_opt_outs_match(listed: int, any_is_known: bool) -> Finding:
+    """A file of the wrong kind of key would protect nobody."""
+    return Finding(
+        name="opt-out keys",
+        stage="source",
+        description="The opt-out file names this source's patients",
+        severity="warning",
+        passed=any_is_known or listed < _FEWEST_LISTED,
+        observed="It does."
+        if any_is_known
+        else f"None of the {listed:,} keys in the opt-out file is a patient key of the source.",
     )
 
 

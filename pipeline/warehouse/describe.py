@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.anonymize.policy import MondrianPolicy
 from pipeline.config.settings import Policy
@@ -56,6 +57,16 @@ def pack_flags(table: pa.Table, keep: list[str]) -> pa.Table:
         offsets, pa.array(names).take(flags[rows.argsort(kind="stable")])
     )
     return table.select(keep).append_column(CATEGORIES, lists)
+
+
+def unpack_flags(table: pa.Table) -> pa.Table:
+    """The reverse of `pack_flags`, for the categories that occur."""
+    lists = table[CATEGORIES].combine_chunks()
+    names = lists.flatten().unique().sort()
+    flags = np.zeros((len(names), table.num_rows), np.int8)
+    flags[pc.index_in(lists.flatten(), names), pc.list_parent_indices(lists)] = 1
+    kept = table.drop_columns(CATEGORIES)
+    return pa.table([*flags, *kept.columns], names=[*names.to_pylist(), *kept.column_names])
 
 
 def _column(field: pa.Field, policy: Policy, meanings: dict[str, str]) -> Column:

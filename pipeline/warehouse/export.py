@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from pipeline.files import check_writable, write_table
 from pipeline.postgres.database import Database
+from pipeline.warehouse.describe import unpack_flags
 from pipeline.warehouse.read import View, distinct_rows
 
 _IDS = {
@@ -42,6 +43,9 @@ def export(warehouse: Database, view: View, path: Path, as_features: bool) -> tu
 
 
 def _features(table: pa.Table, view: View) -> pa.Table:
+    if _is_packed(view):
+        return unpack_flags(table.drop_columns(list(_IDS)))
+
     from pipeline.anonymize.encoder import ReleaseEncoder
 
     label = [view.manifest.target] if view.manifest.target else []
@@ -51,11 +55,17 @@ def _features(table: pa.Table, view: View) -> pa.Table:
     return pa.table(features | {name: table[name] for name in label})
 
 
+def _is_packed(view: View) -> bool:
+    return view.manifest.synthetic and any(c.type == "text[]" for c in view.manifest.columns)
+
+
 def _dictionary(table: pa.Table, view: View) -> pa.Table:
     manifest = view.manifest
     known = {name: ("identifier", meaning) for name, meaning in _IDS.items()}
     known |= {column.name: (column.role, column.description) for column in manifest.columns}
     feature = ("feature", "The middle of the class's range, or a category's share of its set.")
+    if _is_packed(view):
+        feature = ("feature", "1 if the patient has a diagnosis in this ICD category.")
     entries = [(name, *known.get(name, feature)) for name in table.column_names]
     notes = _NOTES_ON_SYNTHETIC if manifest.synthetic else _NOTES_ON_CLASSES
     if "READMISSION_30_DAYS" in known:

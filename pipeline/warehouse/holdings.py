@@ -11,7 +11,7 @@ class Holding(BaseModel):
     dataset: str
     view_name: str
     row_count: int
-    withdrawn_groups: int
+    withdrawn_groups: set[int]
     withdrawn: bool
 
 
@@ -27,7 +27,6 @@ def holdings(warehouse: Database, site: str) -> dict[str, Holding]:
 
 
 def remove_groups(warehouse: Database, holding: Holding, groups: list[int]) -> None:
-    """`groups` is every group ever withdrawn from the release."""
     warehouse.execute(
         f"""
         with removed as (
@@ -37,7 +36,7 @@ def remove_groups(warehouse: Database, holding: Holding, groups: list[int]) -> N
         )
         update wardflow.releases set
             row_count = row_count - (select coalesce(sum(copies), 0) from removed),
-            withdrawn_groups = cardinality($3::bigint[])
+            withdrawn_groups = withdrawn_groups || ($3::bigint[])::integer[]
         where site = $1 and release_id = $2
         """,
         holding.site,

@@ -87,6 +87,11 @@ def _cost_lines(cost: "ErasureCost") -> Iterator[str]:
         yield from (
             f"{dataset.dataset}: release {voided} becomes void." for voided in dataset.voids
         )
+        if dataset.is_keyless:
+            yield (
+                f"{dataset.dataset}: its source has no keys, so nobody can be found in it. Remove "
+                f"their rows from the source, then run `wardflow rebuild {dataset.dataset}`."
+            )
         if dataset.trained_on_them:
             yield (
                 f"{dataset.dataset}: its generator learnt from them, and will be replaced at the "

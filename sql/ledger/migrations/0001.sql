@@ -74,12 +74,12 @@ create table ledger.arrivals (
 
 create table ledger.erased (patient bigint primary key);
 
--- Encounters of erased and opted-out patients, to recognize them after a merge.
+-- Unreleased encounters with their patients, to recognize those patients after a merge.
 create table ledger.watched (
     dataset text not null,
-    encounter bigint not null,
-    patient bigint not null
+    pairs bytea not null -- two little-endian hashes each
 );
+alter table ledger.watched alter pairs set storage external; -- hashes do not compress
 
 create table ledger.merges (
     dataset text not null,

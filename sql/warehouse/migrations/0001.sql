@@ -1,9 +1,16 @@
 create schema wardflow; -- the catalogue
 create schema stored;   -- the tables behind the datasets' views, which are in public
 
--- Roles belong to the whole server, so their names start with the database's.
-create function wardflow.role_name(kind text) returns text language sql stable
-    return left(current_database(), 50) || '_' || kind;
+-- Roles belong to the whole server, so their names start with the database's. That is fixed here,
+-- so that a backup can be restored under another name.
+do $$
+begin
+    execute format(
+        'create function wardflow.role_name(kind text) returns text language sql immutable '
+        'return %L || kind',
+        left(current_database(), 50) || '_'
+    );
+end $$;
 
 create table wardflow.sites (
     name text primary key,
@@ -29,7 +36,7 @@ create table wardflow.releases (
     manifest json not null,
     loaded_at timestamptz not null default now(),
     row_count bigint not null,
-    withdrawn_groups integer not null default 0,
+    withdrawn_groups integer[] not null default '{}',
     withdrawn boolean not null default false,
     primary key (site, release_id)
 );
