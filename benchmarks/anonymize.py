@@ -146,7 +146,7 @@ def _through_command(table: pa.Table, qi: list[str], patient: str | None, effort
 def public_tables(folder: Path, quick: bool) -> None:
     tables = [load(folder) for load in datasets.FOR_ANONYMIZATION.values()]
     if quick:
-        tables = [replace(table, frame=table.frame.head(2000)) for table in tables]
+        tables = [replace(table, frame=table.frame.head(600)) for table in tables]
     header = ["Table", "Method", "GIL", "CPU s", "Times faster"]
     print_table(f"Public tables, k = {K}", header, chain.from_iterable(map(against_peer, tables)))
     header = ["Trained on", "AUC", "Change"]

@@ -107,9 +107,9 @@ def test_one_patients_many_diagnoses_do_not_make_a_class_diverse():
 def test_one_patients_many_rows_do_not_raise_a_classs_entropy():
     table = pa.table(
         {
-            "age": [30] * 6 + [60] * 6,
-            "id": [1, 2, 3, 4, 4, 4, 5, 6, 7, 8, 8, 8],
-            "finding": ["hiv"] * 3 + ["flu"] * 6 + ["hiv"] * 3,
+            "age": [30] * 8 + [60] * 8,
+            "id": [1, 2, 3, 4, 5, 6, 6, 6, 7, 8, 9, 10, 11, 12, 12, 12],
+            "finding": ["hiv"] * 5 + ["flu"] * 2 + ["gout"] + ["flu"] * 5 + ["hiv"] * 2 + ["gout"],
         }
     )
     settings = {"k": 2, "sensitive": "finding", "l": 2, "diversity": "entropy"}

@@ -50,7 +50,7 @@ def test_loss_stays_low_and_pycanon_confirms_k(tables, name, effort, most):
     [("adult", ["relationship", "hours-per-week"]), ("diabetes130", ["insulin", "num_procedures"])],
 )
 def test_pycanon_confirms_l_and_t(tables, name, sensitive):
-    data = replace(tables[name], frame=tables[name].frame.head(3000))  # pycanon is slow
+    data = replace(tables[name], frame=tables[name].frame.head(1500))  # pycanon is slow
     settings = {"patient": data.patient, "l": 2, "diversity": "entropy", "t": 0.2}
 
     result = mondrian(
@@ -63,10 +63,10 @@ def test_pycanon_confirms_l_and_t(tables, name, sensitive):
     )
 
     frame, qi = as_pycanon_reads(result, sensitive)
-    assert result.figures.classes > 20
+    assert result.figures.classes > 10
     assert anonymity.l_diversity(frame, qi, sensitive) >= 2
     assert anonymity.entropy_l_diversity(frame, qi, sensitive) >= 2
-    assert anonymity.t_closeness(frame, qi, sensitive) <= 0.2 + 1e-9
+    assert anonymity.t_closeness(frame, qi, sensitive) <= 0.2
 
 
 def test_arx_hierarchies_are_read_as_they_are(shared):

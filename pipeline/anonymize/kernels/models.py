@@ -5,8 +5,8 @@ import math
 from pipeline.anonymize.kernels.compiling import kernel, pasted
 from pipeline.anonymize.kernels.layout import Models, Tallies
 
-# Only rounding error: l values in equal shares do have an entropy of log l.
-SLACK = 1e-12
+# A class exactly on a limit would fail another tool's check by rounding, so no cut makes one.
+MARGIN = 1e-10
 
 
 @kernel
@@ -14,7 +14,7 @@ def protects_sensitive(models: Models, tallies: Tallies, count: int) -> bool:
     for column in range(len(models.sensitive)):
         if models.l and not _has_distinct_values(models, tallies, count, column):
             return False
-        if models.t and _distance(models, tallies, count, column) > models.t + SLACK:
+        if models.t and _distance(models, tallies, count, column) > models.t - MARGIN:
             return False
         if models.entropy and not _has_entropy(models, tallies, count, column):
             return False
@@ -64,7 +64,7 @@ def _has_entropy(models: Models, tallies: Tallies, count: int, column: int) -> b
         lowest = min(lowest, entropy)
     for member in range(count):
         tallies.by_patient[models.patients[tallies.members[member]]] = 0
-    return lowest >= math.log(models.l) - SLACK
+    return lowest >= math.log(models.l) + MARGIN
 
 
 @pasted
