@@ -1,17 +1,44 @@
 """The entry point: gathers the commands and turns any failure into one message."""
 
-import importlib
 import os
-import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
 
 import typer
 
-from pipeline.cli import commands
+from pipeline.cli.commands import (
+    analyst,
+    anonymize,
+    compare,
+    demo,
+    harmonize,
+    profile,
+    repair,
+    run,
+    setup,
+    steward,
+    study,
+    synthesize,
+    up,
+    warehouse,
+)
 from pipeline.cli.output import progress_on_stderr
 from pipeline.errors import WardflowError, without_patient_values
+
+_PANELS = {
+    "Running": [demo, setup, run, up],
+    "Stewarding": [steward, repair],
+    "The warehouse": [analyst, warehouse],
+    "Files, with no home and no database": [
+        profile,
+        harmonize,
+        anonymize,
+        synthesize,
+        compare,
+        study,
+    ],
+}
 
 app = typer.Typer(
     help="Anonymized and synthetic hospital data, with evidence a data steward can sign.",
@@ -19,8 +46,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+for panel, modules in _PANELS.items():
+    for module in modules:
+        for entry in (*module.app.registered_commands, *module.app.registered_groups):
+            entry.rich_help_panel = panel
+        app.add_typer(module.app)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

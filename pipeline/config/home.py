@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,12 +65,13 @@ class Home:
         """Remove the files that hold unprotected patient rows or source keys."""
         cutoff = time.time() - older_than_days * 86_400
         for path in [*self.folder("work").iterdir(), *self.folder("problems").iterdir()]:
-            if older_than_days and path.stat().st_mtime > cutoff:
-                continue
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+            with suppress(FileNotFoundError):  # another dataset's run has just removed it
+                if older_than_days and path.stat().st_mtime > cutoff:
+                    continue
+                if path.is_dir():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
 
     def _anchored(self, dataset: Dataset) -> Dataset:
         if not isinstance(dataset.policy, MondrianPolicy):

@@ -51,8 +51,10 @@ def _bars(name: str, before: pa.ChunkedArray, released: pa.Table, k: int) -> lis
         low, high = np.where(np.isfinite(low), low, high), np.where(np.isfinite(high), high, low)
         width = 1 if _is_whole(before) else 0
         with np.errstate(invalid="ignore"):
-            offset = np.random.default_rng(0).random(len(low)) * (high - low + width)
-        return _number_bars(before, low + offset)
+            spread = low + np.random.default_rng(0).random(len(low)) * (high - low + width)
+        # A class that is open at both ends says nothing, which is not the same as missing.
+        says_nothing = np.isinf(low) | np.isinf(high)
+        return _number_bars(before, spread if says_nothing.all() else spread[~says_nothing])
     after = released[name]
     if natural_kind(before.type) == "category" or natural_kind(after.type) == "category":
         return _category_bars(before, after, k)
