@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import ValidationError
 
 from pipeline.anonymize.anonymizer import Anonymized, apply_policy
@@ -12,6 +13,8 @@ from pipeline.anonymize.columns import raise_for_rows
 from pipeline.anonymize.policy import Effort, MondrianPolicy
 from pipeline.anonymize.values import as_arrow, distinct_values
 from pipeline.errors import WardflowError
+
+NUMBER_OR_DATE = r"^([-+]?\d+([.,]\d+)*|\d{1,4}[-/]\d{1,2}[-/]\d{1,4}([ T].*)?)$"
 
 
 def mondrian(
@@ -44,6 +47,9 @@ def anonymize_with_patient(
     if patient in policy.columns:
         raise WardflowError(f'Column "{patient}" identifies patients, so it cannot be released.')
     table = as_arrow(frame, [*policy.columns, *([patient] if patient else [])])
+    for name in policy.quasi_identifiers:
+        if name not in policy.declared_categories:
+            _refuse_stray_text(name, table[name])
     patients = _patient_numbers(table, patient) if patient and len(table) else None
     return apply_policy(table, _with_own_orders(policy, table), patients=patients, seed=seed)
 
@@ -66,6 +72,18 @@ def make_policy(
         problem = error.errors()[0]
         place = "".join(f"{part}: " for part in problem["loc"])
         raise WardflowError(f"{place}{problem['msg'].removeprefix('Value error, ')}.") from None
+
+
+def _refuse_stray_text(name: str, column: pa.ChunkedArray) -> None:
+    """One stray word would turn numbers into categories, whose sets show every extreme value."""
+    if column.type not in (pa.string(), pa.large_string()):
+        return
+    places, texts = distinct_values(column)
+    measured = pc.match_substring_regex(texts, NUMBER_OR_DATE).to_numpy(zero_copy_only=False)
+    if len(texts) / 2 < measured.sum() < len(texts):
+        fix = "Correct it or empty it, or declare the column categorical"
+        stray = np.append(~measured, False)[places]
+        raise_for_rows(name, stray, "is text among numbers or dates", fix)
 
 
 def _patient_numbers(table: pa.Table, name: str) -> np.ndarray:
