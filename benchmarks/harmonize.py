@@ -9,7 +9,6 @@ from datetime import date
 from pathlib import Path
 
 import pandas as pd
-import psutil
 import psycopg2
 import sqlalchemy
 
@@ -50,7 +49,7 @@ def main(argv=None):
     if given.once:
         print(json.dumps(time_warm(given.once)))
         return
-    header = ["Source", "Stays", "CPU s", "Server CPU s", "Wall s", "Peak MB", "`read_sql` CPU s"]
+    header = ["Source", "Stays", "CPU s", "Wall s", "Peak MB", "`read_sql` CPU s"]
     with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder) / "db").running() as cluster:
         sizes = [100, 5_000] if given.quick else given.stays
         rows = (row for stays in sizes for row in compare(cluster, Path(folder), stays))
@@ -68,25 +67,23 @@ def compare(cluster: Cluster, folder: Path, stays: int) -> Iterator[list]:
     for name, source in {"PostgreSQL": url, "CSV": folder}.items():
         if name == "CSV" and stays > PEER_LIMIT:
             continue
-        before = server_cpu(cluster)
         run = measure_command([sys.executable, "-m", "benchmarks.harmonize", "--once", source])
-        cpu, wall, calls = json.loads(run.result)
-        server = (server_cpu(cluster) - before) / calls if source == url else None
+        cpu, wall = json.loads(run.result)
         against = [peer, peer / cpu] if peer and source == url else [None, None]
-        yield [name, stays, cpu, server, wall, run.peak_megabytes, *against]
+        yield [name, stays, cpu, wall, run.peak_megabytes, *against]
 
 
-def time_warm(source: str) -> tuple[float, float, int]:
+def time_warm(source: str) -> tuple[float, float]:
     """Imports are paid once by a process, so a short run is repeated without them."""
     mapping = load_mapping("mimic4")
 
     def run():
         return len(harmonize(source, mapping, as_of=date(2025, 1, 1)).table)
 
-    timed, calls = measure(run), 1
+    timed = measure(run)
     if timed.result < 100_000:
-        timed, calls = measure(run, repeats=3), 4
-    return timed.cpu_seconds, timed.wall_seconds, calls
+        timed = measure(run, repeats=3)
+    return timed.cpu_seconds, timed.wall_seconds
 
 
 def read_with_pandas(url: str) -> None:
@@ -95,13 +92,6 @@ def read_with_pandas(url: str) -> None:
     engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool)
     for table in TABLES:
         pd.read_sql(f"select * from {table}", engine)
-
-
-def server_cpu(cluster: Cluster) -> float:
-    """The time of the server's finished backends."""
-    pid = int((cluster.folder / "data" / "postmaster.pid").read_text().split()[0])
-    times = psutil.Process(pid).cpu_times()
-    return times.children_user + times.children_system
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ def plain(cell: Cell, markers: list[str], kind: str, steps: Steps) -> Reading:
     is_integer = pa.types.is_integer(cell.type) and not markers
     if cell.type == pa.bool_() or (is_integer and not is_yes_or_no):
         return Reading(f"{cell.sql}::{SQL_TYPES[kind]}")
-    spelled = cell.sql if is_integer else steps.named(token(cell, markers))
+    spelled = cell.sql if is_integer else steps.named(_unmarked(token(cell, markers), markers))
     if is_yes_or_no:
         value = _yes_or_no(spelled, is_integer)
     else:
@@ -167,6 +167,15 @@ def constant(target: str | None, kind: str) -> str:
     if kind in ("flag", "boolean"):
         return f"{target.lower() in TRUE}::{SQL_TYPES[kind]}"
     return f"{literal(target)}::{SQL_TYPES[kind]}"
+
+
+def _unmarked(spelled: str, markers: list[str]) -> str:
+    """The marker -1 also stands for -1.00, as a decimal column spells it."""
+    numbers = ", ".join(
+        marker for marker in markers if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", marker)
+    )
+    marked = f"list_contains([{numbers}]::double[], try_cast({spelled} as double))"
+    return f"case when {marked} then null else {spelled} end" if numbers else spelled
 
 
 def _yes_or_no(value: str, is_number: bool) -> str:

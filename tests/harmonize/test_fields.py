@@ -19,7 +19,11 @@ def read_column(hospital, field, cells, header="x"):
     [
         ("x", ["01234", "None", " padded "], ["01234", "None", "padded"]),
         ("{column: x, type: integer, cap: 90}", ["7.0", "104", "N/A"], [7, 90, None]),
-        ("{column: x, type: integer, missing: -1}", ["-1", "9007199254740993"], [None, 2**53 + 1]),
+        (
+            "{column: x, type: integer, missing: -1}",
+            ["-1.00", "9007199254740993"],
+            [None, 2**53 + 1],
+        ),
         ("{column: x, type: number}", ['"70,5"', '"1.081,25"'], [70.5, 1081.25]),
         ("{column: x, type: number, scale: 0.001}", ["70500"], [70.5]),
         ("{column: x, type: flag}", ["Yes", "0", "TRUE", "1.0"], [1, 0, 1, 1]),

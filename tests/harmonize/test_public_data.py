@@ -1,9 +1,12 @@
 import csv
+import gzip
 from collections import Counter
 from datetime import date
+from itertools import islice
 
 import pyarrow.compute as pc
 import pytest
+from adbc_driver_postgresql import dbapi
 
 from pipeline.errors import WardflowError
 from pipeline.files import read_table
@@ -44,13 +47,39 @@ def test_presets(shared, folder, preset, as_of, expected):
     assert size(harmonize(shared / "data" / folder, load_mapping(preset), as_of=as_of)) == expected
 
 
+@pytest.mark.parametrize("all_text", [False, True])
+def test_diabetes_from_postgres_equals_the_file(shared, new_database, tmp_path, all_text):
+    with gzip.open(shared / "data" / "diabetes130" / "diabetic_data.csv.gz", "rt") as download:
+        lines = list(islice(download, 2000))
+    (file := tmp_path / "diabetic_data.csv").write_text("".join(lines))
+    url, mapping = new_database(), load_mapping("diabetes130")
+    rows = read_table(file, text=lines[0].strip().split(",") if all_text else ())
+    with dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.adbc_ingest("diabetic_data", rows)
+    for table in ("readmission", "diagnoses"):
+        from_database, from_file = (harmonize(s, mapping, table=table) for s in (url, file))
+        assert from_database.table.equals(from_file.table)
+        assert from_database.records.equals(from_file.records)
+
+
 def test_omop_with_more_visit_concepts(shared, hospital):
     more = "9201: yes\n      8870: yes\n      8883: yes\n      581385: yes"
     mapping = hospital.mapping(base=PRESETS["omop"].read_text().replace("9201: yes", more))
     assert size(harmonize(shared / "data" / "omop", mapping, as_of=LATE)) == (252, 51)
 
 
-def test_omop_finds_only_categories_that_its_mimic_original_has(shared):
+def test_omop_5_4_gives_the_same_table(shared, tmp_path):
+    old, mapping = shared / "data" / "omop", load_mapping("omop")
+    for name in ("person.csv", "death.csv", "visit_occurrence.csv"):
+        (tmp_path / name).write_text(
+            (old / name).read_text().replace("discharge_to", "discharged_to")
+        )
+    assert (
+        harmonize(tmp_path, mapping, as_of=LATE).table == harmonize(old, mapping, as_of=LATE).table
+    )
+
+
+def test_omop_finds_the_categories_of_its_mimic_original(shared):
     omop, mimic = (
         harmonize(shared / "data" / folder, load_mapping(preset), table="diagnoses", as_of=LATE)
         for folder, preset in [("omop", "omop"), ("mimic4-demo", "mimic4")]
