@@ -35,7 +35,7 @@ class Standing:
 
     name: str
     last_run: Run | None
-    last_loaded: Release | None
+    latest: Release | None
     pending: Release | None
     is_scheduled: bool
 
@@ -113,7 +113,7 @@ def _standing(site: Site, name: str) -> Standing:
     return Standing(
         name=name,
         last_run=next(iter(runs.recent(site.ledger, name, 1)), None),
-        last_loaded=releases.latest(site.ledger, name, "loaded"),
+        latest=releases.latest(site.ledger, name),
         pending=releases.latest(site.ledger, name, *OPEN),
         is_scheduled=dag is not None and not dag.is_paused and not dag.is_stale,
     )

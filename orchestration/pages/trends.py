@@ -46,7 +46,11 @@ def _trends(
 ) -> list[Trend]:
     out = [release for release in releases if release.state in RELEASED]
     has_pool = all(release.method == "mondrian" for release in releases)
-    pooled = {run.night: run.tally.unreleased for run in reversed(runs) if run.tally and has_pool}
+    pooled = {
+        run.night: run.tally.unreleased
+        for run in reversed(runs)
+        if has_pool and run.tally and run.tally.released_before
+    }
     scored = {evaluation.evaluated_at.date(): evaluation for evaluation in evaluations}
     return [
         Trend("Rows in each release", [(release.night, release.rows) for release in out]),
@@ -54,7 +58,7 @@ def _trends(
             "Detail lost in each release (GIL, %)",
             [(release.night, 100 * release.loss["gil"]) for release in out if release.loss],
         ),
-        Trend("Unreleased records found each night", sorted(pooled.items())),
+        Trend("Records in the pool each night", sorted(pooled.items())),
         Trend(
             "A model trained in the warehouse (AUC; 0.5 is chance)",
             [(day, e.auc) for day, e in scored.items() if e.auc is not None],
@@ -74,6 +78,9 @@ def _panel(axes: Axes, trend: Trend) -> None:
     axes.xaxis.set_major_formatter(DateFormatter("%-d %b\n%Y"))
     if trend.intervals:
         axes.set_ylim(min(0.5, axes.get_ylim()[0]), 1)
+    elif 0 < min(values) < max(values) / 50:  # a first release dwarfs the later ones
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:,g}")
     else:
         axes.set_ylim(0, 1.1 * max(values) or 1)
     axes.set_title(trend.title, loc="left")

@@ -13,7 +13,8 @@ import psutil
 
 from pipeline.errors import WardflowError
 
-_GRACE_SECONDS = 15
+_GRACE_SECONDS = 10
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Processes:
@@ -51,13 +52,14 @@ class Processes:
 
     def stop(self) -> None:
         """Last started, first stopped: a task reports its end to the API server."""
-        impatience = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        handlers = {number: signal.signal(number, signal.SIG_IGN) for number in _INTERRUPTS}
         try:
             for process in reversed(self._running.values()):
                 _end_family(process)
             _list_file(self._folder).unlink(missing_ok=True)
         finally:
-            signal.signal(signal.SIGINT, impatience)
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
 
     def _log(self, command: str) -> Path:
         return self._folder / f"{command}.log"
