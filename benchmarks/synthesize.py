@@ -1,4 +1,4 @@
-"""Synthesis beside mostlyai-engine on Adult and Stroke, and its use for learning on small tables."""
+"""Synthesis beside mostlyai-engine on Adult and Stroke, and its utility on small tables."""
 
 import json
 import tempfile
@@ -58,24 +58,28 @@ def quality(sample, split, target):
     }
 
 
-def compare(dataset, split_count, peer):
-    splits = [datasets.split(dataset, seed) for seed in range(split_count)]
+def scored(results, splits, target):
+    return pd.DataFrame(
+        figures | quality(sample, split, target)
+        for (sample, figures), split in zip(results, splits, strict=True)
+    )
+
+
+def compare(dataset, split_count, peer, peer_splits):
+    splits, target = [datasets.split(dataset, seed) for seed in range(split_count)], dataset.target
     trains = [train for train, _, _ in splits]
-    runs = {"Wardflow": (run_wardflow(t, dataset.target, n)[:2] for n, t in enumerate(trains))}
-    if peer:
-        runs["mostlyai-engine"] = run_peer(peer, trains)
+    own = scored((run_wardflow(t, target, n)[:2] for n, t in enumerate(trains)), splits, target)
     means = {
-        name: _mean(
-            figures | quality(sample, split, dataset.target)
-            for (sample, figures), split in zip(results, splits, strict=True)
-        )
-        for name, results in runs.items()
+        "Wardflow": own.mean(),
+        "Real rows": _mean({"TSTR": tstr(train, test, target)} for train, _, test in splits),
     }
     if peer:
-        means["Wardflow / peer"] = (means["Wardflow"] / means["mostlyai-engine"])[
+        rival = scored(run_peer(peer, trains[:peer_splits]), splits[:peer_splits], target)
+        means[f"mostlyai-engine, first {len(rival)}"] = rival.mean()
+        ratios = own[: len(rival)].mean() / rival.mean()
+        means["Wardflow / peer on those"] = ratios[
             ["Fit CPU s", "Rows per CPU s", "Shape", "Trend"]
         ]
-    means["Real rows"] = _mean({"TSTR": tstr(t, test, dataset.target)} for t, _, test in splits)
     header = list(means["Wardflow"].index)
     print_table(
         f"{dataset.name}, mean of {split_count} splits",
@@ -105,15 +109,15 @@ def main(argv=None):
     arguments.add_argument("--peer", help="the Python of an environment with mostlyai-engine")
     arguments.add_argument("--only", choices=[*SPLITS, "utility"], help="one of the tables")
     arguments.add_argument("--splits", type=int, help="in place of each table's own number")
+    arguments.add_argument("--peer-splits", type=int, help="give the slow peer only the first N")
     options = arguments.parse_args(argv)
     if options.data is None:
         arguments.error("--data is needed")
     splits = 1 if options.quick else options.splits
     for name in ["pima"] if options.quick else SPLITS:
         if options.only in (None, name):
-            compare(
-                datasets.FOR_SYNTHESIS[name](options.data), splits or SPLITS[name], options.peer
-            )
+            dataset = datasets.FOR_SYNTHESIS[name](options.data)
+            compare(dataset, splits or SPLITS[name], options.peer, options.peer_splits)
     if options.only in (None, "utility"):
         header = ["Table", "Real", "Synthetic", "Loss", "Membership by distance", "By loss"]
         print_table(

@@ -54,7 +54,7 @@ def overtrained(fitted, table, steps, width=256):
     return replace(fitted, generator=replace(generator, model=model))
 
 
-def gates_of_split(dataset, seed, overtraining_steps):
+def gates_of_split(dataset, seed):
     train, *unseen = datasets.split(dataset, seed)
     table = pa.Table.from_pandas(train)
     fitted = fit_generator(
@@ -70,9 +70,13 @@ def gates_of_split(dataset, seed, overtraining_steps):
         samples[name] = with_near_copies(honest, train, fitted, COPIED_SHARE, noise, seed)
     for name, sample in samples.items():
         yield name, run_gate(fitted, table, pa.Table.from_pandas(sample, table.schema))
-    if overtraining_steps:
-        fitted = overtrained(fitted, table, overtraining_steps)
-        yield "Overtrained", run_gate(fitted, table, fitted.generator.sample(len(train), seed))
+
+
+def gate_of_overtrained(dataset, steps):
+    table = pa.Table.from_pandas(datasets.split(dataset)[0])
+    fitted = fit_generator(table, SynthesisPolicy(all_columns=True, target=dataset.target), seed=0)
+    fitted = overtrained(fitted, table, steps)
+    return run_gate(fitted, table, fitted.generator.sample(len(table), seed=0))
 
 
 def main(argv=None):
@@ -81,10 +85,10 @@ def main(argv=None):
     if options.data is None:
         arguments.error("--data is needed")
     dataset = (datasets.pima if options.quick else datasets.stroke)(options.data)
-    steps = 500 if options.quick else 10_000
+    steps = 500 if options.quick else 5000
     gates = defaultdict(list)
     for seed in range(1 if options.quick else 20):
-        for name, gate in gates_of_split(dataset, seed, steps if seed == 0 else 0):
+        for name, gate in gates_of_split(dataset, seed):
             gates[name].append(gate)
     rows = []
     for name, results in gates.items():
@@ -93,6 +97,12 @@ def main(argv=None):
         checks = ", ".join(f"{check} {count}" for check, count in failures.most_common())
         rows.append([name, f"{failed} of {len(results)}", checks])
     print_table(f"The gate on {dataset.name}", ["Sample", "Failed", "By check"], rows)
+    checks = gate_of_overtrained(datasets.pima(options.data), steps).checks
+    print_table(
+        f"The gate on Pima, overtrained for {steps:,} steps",
+        ["Check", "Value", "Limit"],
+        ([check.name, check.value, check.limit] for check in checks),
+    )
 
 
 if __name__ == "__main__":

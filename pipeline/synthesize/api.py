@@ -80,7 +80,7 @@ def _policy(**fields: Any) -> SynthesisPolicy:
         return SynthesisPolicy(all_columns=True, **fields)
     except ValidationError as error:
         problem = error.errors()[0]
-        place = "".join(f"{part}: " for part in problem["loc"][:1])
+        place = "".join(f"{part}: " for part in problem["loc"] if isinstance(part, str))
         raise WardflowError(f"{place}{problem['msg'].removeprefix('Value error, ')}.") from None
 
 

@@ -21,6 +21,12 @@ def clinic(rows, seed=0):
     )
 
 
+def survey(rows):
+    """Twenty unrelated answers: nothing to learn, and much to memorize."""
+    answers = np.random.default_rng(0).choice(list("abcd"), (20, rows))
+    return pa.table({f"question_{number}": column for number, column in enumerate(answers)})
+
+
 def readmissions(rows, seed=0):
     """Few values, many equal rows and repeat patients. Returns the table and its patients."""
     random = np.random.default_rng(seed)

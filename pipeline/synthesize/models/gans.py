@@ -95,7 +95,10 @@ class CorGAN(_LatentGAN):
             decoder=_widening(_LATENT, self.row_width, layers),
             generator=_widening(_LATENT + self.classes, _LATENT, 3).append(nn.Tanh()),
             # Batch statistics would tell real batches from fake ones and teach it nothing.
-            discriminator=_narrowing(self.judged_width, 1, layers, normalized=False),
+            # The dense ending lets it relate columns that lie too far apart for a convolution.
+            discriminator=_narrowing(self.judged_width, _HIDDEN, layers, normalized=False).extend(
+                [nn.LeakyReLU(0.2), nn.Linear(_HIDDEN, 1)]
+            ),
         )
 
 

@@ -20,7 +20,7 @@ class Recipe:
     def for_table(cls, layout: Layout) -> Self:
         rows, slots = layout.training_rows, sum(layout.sizes) + layout.numeric_count
         variables = len(layout.sizes) + layout.numeric_count
-        is_large = rows >= 20_000
+        is_large = rows * variables >= 300_000
         useful_steps = 2500 + rows * variables // 100
         affordable_steps = min(max(4_500_000 // slots, 2000), 8000)
         return cls(

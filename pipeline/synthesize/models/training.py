@@ -57,9 +57,9 @@ class _Watch:
             rows[torch.randperm(len(rows))[:_WATCHED_ROWS].numpy()] for rows in (train, stop)
         ]
         self.best_weights = copy.deepcopy(model.state_dict())
-        self.best_loss, self.since_best = np.inf, 0
         self.figures = TrainingFigures(steps=0, kept_step=0)
         training, holdout = self._losses()
+        self.best_loss, self.since_best = holdout.mean(), 0
         # An untrained model's gap is only the luck of the split.
         self.lucky_gap = holdout.mean() - training.mean()
 
@@ -67,10 +67,10 @@ class _Watch:
         training, holdout = self._losses()
         point = Checkpoint(step=step, training_loss=training.mean(), holdout_loss=holdout.mean())
         log.info("Training step %d of %d, held-out loss %.3f", step, steps, point.holdout_loss)
-        gap = (holdout.mean() - training.mean() - self.lucky_gap) / training.std()
+        gap = holdout.mean() - training.mean() - self.lucky_gap
         changes: dict[str, object] = {"steps": step, "history": [*self.figures.history, point]}
         self.since_best += 1
-        if gap > _MAX_GAP:
+        if gap > _MAX_GAP * training.std():
             changes["stop_reason"] = "memorizing"
         elif point.holdout_loss < self.best_loss:
             self.best_weights = copy.deepcopy(self.model.state_dict())
