@@ -10,14 +10,14 @@ import sqlalchemy as sa
 
 from pipeline.errors import WardflowError
 from pipeline.extract.source import (
+    NAME,
     Relation,
     Source,
     broken_off,
-    connection_failure,
-    malformed_url,
     read_failure,
     subquery,
 )
+from pipeline.postgres.failures import connection_failure, malformed_url
 
 _BATCH_ROWS = 20_000
 _MYSQL = [
@@ -47,7 +47,7 @@ class DatabaseSource(Source):
         except sa.exc.DBAPIError as error:
             if "not a database" in str(error.orig):
                 raise WardflowError(f"{url}: this is not a SQLite database.") from None
-            raise connection_failure(url, str(error.orig)) from None
+            raise connection_failure(url, NAME, str(error.orig)) from None
         self._quote = engine.dialect.identifier_preparer.quote
 
     def tables(self) -> list[str]:
@@ -118,7 +118,7 @@ def _engine(url: str) -> sa.Engine:
             "Install its SQLAlchemy driver into Wardflow's environment."
         ) from None
     except (sa.exc.ArgumentError, ValueError):
-        raise malformed_url() from None
+        raise malformed_url(NAME) from None
 
 
 def _sqlite(path: Path) -> sa.Engine:

@@ -11,14 +11,16 @@ from adbc_driver_manager import AdbcConnection, AdbcStatement, Error
 
 from pipeline.errors import WardflowError
 from pipeline.extract.source import (
+    NAME,
     Relation,
     Source,
     broken_off,
-    connection_failure,
     read_failure,
     subquery,
 )
 from pipeline.extract.workspace import identifier
+from pipeline.postgres.connecting import connection_string
+from pipeline.postgres.failures import connection_failure
 from pipeline.resources import read_sql
 
 _BEGIN = [
@@ -37,16 +39,13 @@ _AS_THEY_ARE = (pa.types.is_integer, pa.types.is_float64, pa.types.is_boolean, p
 
 class PostgresSource(Source):
     def __init__(self, url: str) -> None:
-        uri = re.sub(r"^\w+(\+\w+)?://", "postgresql://", url)
-        if "connect_timeout=" not in uri:
-            uri += f"{'&' if '?' in uri else '?'}connect_timeout=15"
         try:
-            self._database = adbc_driver_postgresql.connect(uri)
+            self._database = adbc_driver_postgresql.connect(connection_string(url, NAME))
             self._connection = AdbcConnection(self._database)
             for command in _BEGIN:
                 self._execute(command)
         except Error as error:
-            raise connection_failure(url, str(error)) from None
+            raise connection_failure(url, NAME, str(error)) from None
         self._schemas: dict[str, pa.Schema] = {}
 
     def tables(self) -> list[str]:

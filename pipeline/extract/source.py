@@ -17,6 +17,7 @@ from pipeline.files.header import match_name
 if TYPE_CHECKING:
     from pipeline.extract.workspace import Workspace
 
+NAME = "the source"
 _SQLITE_FILES = (".sqlite", ".sqlite3", ".db")
 
 
@@ -91,29 +92,6 @@ def open_source(source: str | Path, workspace: "Workspace") -> Iterator[Source]:
 def subquery(query: str) -> str:
     """The line breaks keep a closing comment from swallowing the bracket."""
     return f"(\n{query.strip().rstrip(';')}\n) source"
-
-
-def connection_failure(url: str, cause: str) -> WardflowError:
-    """Drivers may quote the URL, so neither their message nor the URL's user part is repeated."""
-    scheme, _, rest = url.partition("://")
-    rest = re.split(r"[?&;](?i:password|pwd|odbc_connect)=", rest)[0]
-    where = f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
-    if re.search(r"authentication|no password|Access denied|Login failed|pg_hba|role \"", cause):
-        return WardflowError(f"The database {where} refuses the user or the password.")
-    if re.search(r'database ".*" does not exist|Unknown database', cause):
-        return WardflowError(f"The database {where} does not exist. Correct its name in the URL.")
-    if re.search(r"invalid (URI|percent|integer|connection option|\w+ value)|in URI", cause):
-        return malformed_url()
-    return TransientError(
-        f"The database {where} cannot be reached. Check the host and port, and that it is running."
-    )
-
-
-def malformed_url() -> WardflowError:
-    return WardflowError(
-        "The source's URL is malformed. Write it as kind://user:password@host:port/database, "
-        "with any @ : / ? or % in the password percent-encoded."
-    )
 
 
 def broken_off() -> TransientError:

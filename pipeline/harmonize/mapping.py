@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import pydantic
 
+from pipeline.documents import Lines, Mistake
 from pipeline.errors import WardflowError
 from pipeline.files.options import FileOptions
 from pipeline.harmonize import entities
@@ -15,24 +16,10 @@ from pipeline.harmonize.entities import ENTITIES, Entity, Slot
 from pipeline.harmonize.fields import Column, Names, Strict, Zone
 
 FORMAT = 1
-Location = tuple[str | int, ...]
 _NEEDED_FOR = {
     "readmission": ("merge", "opt_out", "patient", "death", "encounter", "icu_stay", "flat"),
     "diagnoses": ("merge", "opt_out", "patient", "death", "encounter", "condition"),
 }
-
-
-class Lines:
-    """Where each setting stands in a mapping's file."""
-
-    def __init__(self, file: str = "mapping") -> None:
-        self.file = file
-        self.numbers: dict[Location, int] = {}
-
-    def place(self, location: Sequence[str | int]) -> str:
-        ancestors = (tuple(location[:length]) for length in range(len(location), 0, -1))
-        line = next((self.numbers[path] for path in ancestors if path in self.numbers), 1)
-        return f"{self.file}:{line}: {'.'.join(map(str, location))}".removesuffix(": ")
 
 
 class Mapping(Strict):
@@ -56,7 +43,7 @@ class Mapping(Strict):
     condition: entities.Condition | None = None
     flat: entities.Flat | None = None
 
-    _lines: Lines = pydantic.PrivateAttr(default_factory=Lines)
+    _lines: Lines = pydantic.PrivateAttr(Lines("mapping"))
 
     @property
     def digest(self) -> str:
@@ -104,7 +91,7 @@ class Mapping(Strict):
         given = files.model_dump(exclude_unset=True)
         return self.model_copy(update={"files": self.files.model_copy(update=given)})
 
-    def conflicts(self) -> Iterator[tuple[Location, str]]:
+    def conflicts(self) -> Iterator[Mistake]:
         """The problems that lie between sections."""
         stays = [n for n in ("patient", "encounter", "death", "icu_stay") if getattr(self, n)]
         if self.flat and stays:

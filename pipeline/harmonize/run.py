@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from pipeline.documents import ProblemsError, problems_in
 from pipeline.errors import TransientError, WardflowError
 from pipeline.extract.source import open_source
 from pipeline.extract.workspace import Workspace, workspace
 from pipeline.harmonize import accounting, outputs, snapshot
 from pipeline.harmonize.canonical import Canonical, Dates
-from pipeline.harmonize.loading import MappingError
 from pipeline.harmonize.mapping import Mapping
 from pipeline.harmonize.parsing import Parser
 from pipeline.harmonize.result import Counts, EntityCounts, Harmonized
@@ -67,12 +67,10 @@ def check_mapping(
     """Everything that would stop `harmonize`, each with its file and line."""
     try:
         _harmonize(_Request(source, mapping, table, work, problems, as_of, False, dry_run=True))
-    except MappingError as error:
-        return error.problems
     except TransientError:
         raise
     except WardflowError as error:
-        return [str(error)]
+        return problems_in(error)
     return []
 
 
@@ -89,7 +87,7 @@ def _harmonize(request: _Request) -> Harmonized:
             accounting.write_problems(canonical, entities, request.problems)
         problems += accounting.beyond_tolerance(canonical, entities, request.problems)
         if problems:
-            raise MappingError(*problems)
+            raise ProblemsError(*problems)
         merges, owners, opt_outs = outputs.keys(canonical)
         rows = outputs.used_rows(canonical)
     if not len(rows):
@@ -129,7 +127,7 @@ def _take_snapshot(
         names = mapping.entities(request.table)
         bindings = {name: snapshot.bind(source, mapping, name, problems) for name in names}
         if problems and not request.dry_run:
-            raise MappingError(*problems)
+            raise ProblemsError(*problems)
         copies = {
             name: snapshot.copy(source, space, mapping, name, binding, problems)
             for name, binding in bindings.items()

@@ -25,7 +25,7 @@ def test_every_mistake_in_the_file_is_reported_with_its_line(hospital):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("format: 2\nnovelty: 1\n", ":1: format: this mapping needs a newer Wardflow"),
+        ("format: 2\nnovelty: 1\n", ":1: format: this file needs a newer Wardflow"),
         ("format: 1\npatient: [\n", ":3: this is not valid YAML"),
         ("", "starts with the line"),
         ("format: 1\n", "give a patient and an encounter section"),
