@@ -1,6 +1,6 @@
 """Columns as numbers or codes, read the same way in every table of a comparison."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,13 @@ import pyarrow.compute as pc
 from pipeline.anonymize.keys import Codes, combine, dense, rank
 from pipeline.anonymize.values import as_arrow, as_numbers, as_ranks, natural_kind
 from pipeline.errors import WardflowError, closest
+from pipeline.files.numbers import is_number as looks_like_number
 
 Frame = Any  # an Arrow table or a pandas DataFrame
 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 2_500
+_ROWS_JUDGED = 1_000
 
 
 def require_columns(table: pa.Table, names: Iterable[str], role: str) -> None:
@@ -38,6 +40,22 @@ def require_usable(table: pa.Table, called: str) -> None:
                 f'{called} holds lists or records in column "{field.name}". Only numbers, dates, '
                 "flags and text can be evaluated. Leave it out with --drop."
             )
+
+
+def spoilt_numbers(table: pa.Table, categorical: Collection[str]) -> Iterator[str]:
+    """A note on text columns that are nearly all numbers: codes, or measures with a typo."""
+    names = [
+        name
+        for name, column in zip(table.column_names, table[:_ROWS_JUDGED].columns, strict=True)
+        if column.type == pa.string()
+        and name not in categorical
+        and (pc.mean(looks_like_number(column)).as_py() or 0) > 0.9
+    ]
+    if names:
+        yield (
+            f"Mostly numbers, but read as text and so as categories: {_quoted(names)}. Correct the "
+            "other cells of a measure, or name a column of codes with --categorical."
+        )
 
 
 def released_as(name: str, version: pa.Table) -> list[str]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from pipeline.anonymize.values import as_arrow
 from pipeline.errors import WardflowError
-from pipeline.evaluate.columns import Frame, conform, require_columns, row_codes
+from pipeline.evaluate.columns import Frame, conform, require_columns, row_codes, spoilt_numbers
 from pipeline.evaluate.comparison_result import Compared, Comparison, Reference
 from pipeline.evaluate.privacy import Closeness, closeness, leaks, membership
 from pipeline.evaluate.resemblance import Resemblance
@@ -84,7 +84,11 @@ def compare(
         columns=real.num_columns,
         target=target,
         positive=useful.outcome.positive if useful.outcome else None,
-        notes=[*useful.notes, *resemblance.notes(max(map(len, tables.values())))],
+        notes=[
+            *spoilt_numbers(real, categorical),
+            *useful.notes,
+            *resemblance.notes(max(map(len, tables.values()))),
+        ],
         reference=reference,
         tables=compared,
     )

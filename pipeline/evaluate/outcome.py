@@ -44,6 +44,11 @@ class Outcome:
                 f"classes, at most {MAX_CLASSES}; group its values into classes."
             )
         counts = {entry["values"]: entry["counts"] for entry in tally.to_pylist()}
+        if len({value.strip(" .").casefold() for value in counts}) < len(counts):
+            raise CannotScoreError(
+                f'The target "{column}" has values that differ only in case, spaces or a full '
+                "stop. Spell each class one way."
+            )
         if positive is None:
             return cls(column, _default_positive(counts))
         if positive not in counts:

@@ -69,7 +69,7 @@ def _numbers(table: pa.Table, name: str) -> np.ndarray:
     if not is_number(table[name].type):
         raise WardflowError(f'The results: column "{name}" must hold only numbers.')
     values = numbers(table[name])
-    _refuse_rows(name, np.isnan(values), "is empty")
+    _refuse_rows(name, np.isnan(values), "is empty or infinite")
     return values
 
 

@@ -116,7 +116,9 @@ def _pairs(samples: Samples) -> list[Pair]:
     games_howell = dscf = np.full((len(names), len(names)), np.nan)
     if len(names) > 1 and all(map(_varies, values)):
         games_howell = stats.tukey_hsd(*values, equal_var=False).pvalue
-        dscf = scikit_posthocs.posthoc_dscf(values).to_numpy()
+    if len(names) > 1:
+        with np.errstate(invalid="ignore"):  # two classifiers tied throughout give NaN
+            dscf = scikit_posthocs.posthoc_dscf(values).to_numpy()
     return [
         Pair(
             first=names[first],

@@ -23,6 +23,7 @@ from pipeline.evaluate.columns import (
     require_columns,
     require_usable,
     sample_rows,
+    spoilt_numbers,
 )
 from pipeline.evaluate.folds import patient_ids, patients_per_class, sample_patients
 from pipeline.evaluate.outcome import MIN_PER_CLASS, CannotScoreError, Outcome
@@ -66,6 +67,7 @@ def study(
     outcome = Outcome.of(table, target, positive)
     ids = patient_ids(keys, len(table))
     features, sets, notes = _choose_columns(table, target, qi_sets, keys is not None)
+    notes += spoilt_numbers(table.drop_columns(target), categorical)
     table = table.select([*features, target])
     ks = study_plan.choose_ks(ks, int(ids.max()) + 1, len(sets))
     rows = _rows_to_score(table, outcome, ids, folds, max_rows, seed)

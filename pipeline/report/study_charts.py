@@ -147,4 +147,4 @@ def _plot_options(axes: Axes, options: list[Option], label: str, **style: Any) -
 
 
 def _label(axes: Axes, option: Option, text: str, color: str) -> None:
-    axes.annotate(text, _place(option), (4, 6), textcoords="offset points", color=color, size=8)
+    axes.annotate(text, _place(option), (7, 8), textcoords="offset points", color=color, size=8)

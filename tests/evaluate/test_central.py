@@ -74,6 +74,7 @@ def test_each_part_gets_its_own_scores(stays, replaced):
         ([0] * 100, "only one value"),
         ([None] * 100, "no values"),
         ([1] * 3 + [0] * 97, "Too few rows"),
+        (["Yes", "No", "yes", "No"] * 25, "Spell each class one way"),
         (range(100), "100 different values"),
     ],
 )

@@ -88,6 +88,12 @@ def test_one_column_is_enough():
     assert (table.fidelity.shape, table.fidelity.trend) == (pytest.approx(5), None)
 
 
+def test_a_typo_that_turns_a_measure_into_text_is_pointed_out(stays, replaced):
+    real = replaced(stays(20), "age", ["4O", *map(str, range(19))])
+    result = compare(real, stays(20, seed=2), stays(20, seed=1))
+    assert 'as categories: "age"' in result.notes[0]
+
+
 def test_mismatched_columns_are_named(stays):
     renamed = stays(50).rename_columns({"age": "Age_years"})
     with pytest.raises(WardflowError, match=r'table "synthetic" lacks "age".* has "Age_years"'):
