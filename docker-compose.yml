@@ -3,7 +3,6 @@
 name: wardflow
 
 x-image: &image
-  image: wardflow:local
   build: .
   restart: unless-stopped
   cap_drop: [ALL]

@@ -1,11 +1,12 @@
 """Paper A's full study on 117,181 simulated stays, against a plain scikit-learn loop.
 
 The loop would take days, so it runs on two of the 29 versions, with its SVC on samples of rows,
-and its total is extrapolated. With --data, a study of Diabetes-130 follows.
+and its total is extrapolated. The nightly scores follow and, with --data, a study of Diabetes-130.
 """
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,10 @@ from pipeline.anonymize import mondrian
 from pipeline.anonymize.encoder import ReleaseEncoder
 from pipeline.demo.timeline import DIED, OUTCOMES, draw_timeline
 from pipeline.evaluate import study
+from pipeline.evaluate.central import score_dataset
 from pipeline.evaluate.classifiers import PAPER_A
 from pipeline.evaluate.columns import dense_ids
+from pipeline.evaluate.cost import release_cost
 from pipeline.evaluate.cross_validation import cross_validate
 from pipeline.evaluate.folds import deal_patients
 from pipeline.evaluate.study_plan import PAPER_SETS
@@ -46,7 +49,7 @@ PLAIN = {
 
 def readmission_table(rows: int) -> pa.Table:
     """The simulated hospital's stays, in the layout of the `readmission` table."""
-    timeline = draw_timeline(int(rows * 1.2), np.random.default_rng(0))
+    timeline = draw_timeline(max(int(rows * 1.2), rows + 200), np.random.default_rng(0))
     stays = timeline.stays.join(timeline.patients, on="patient")
     stays["days"] = (stays.discharged - stays.admitted).clip(lower=1)
     stays["icu"] = stays.icu_days.clip(lower=0)
@@ -133,6 +136,17 @@ def against_plain_loop(table: pa.Table, svc_rows: int, folds: int) -> tuple[floa
     return sum(seconds.values()), svc
 
 
+def nightly_scores(sizes: Sequence[int]) -> Iterator[list[Any]]:
+    for rows in sizes:
+        table = readmission_table(rows)
+        features = table.drop_columns([PATIENT, TARGET]).column_names
+        release = mondrian(table, features, patient=PATIENT, target=TARGET, effort="fast")
+        link = {"patients": table[PATIENT], "source_rows": release.source_rows}
+        cost = measure(partial(release_cost, table, release.table, TARGET, **link))
+        central = measure(partial(score_dataset, release.table, TARGET, groups=release.groups))
+        yield [len(table), cost.cpu_seconds, central.cpu_seconds]
+
+
 def study_diabetes(folder: Path, settings: dict[str, Any]) -> None:
     data = diabetes130(folder)
     sets = [["age", "gender"], ["age", "gender", "race", "time_in_hospital"], data.features]
@@ -154,12 +168,12 @@ def study_diabetes(folder: Path, settings: dict[str, Any]) -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     options = parser(__doc__)
-    options.add_argument("--only", choices=["simulated", "diabetes130"])
+    options.add_argument("--only", choices=["simulated", "nightly", "diabetes130"])
     arguments = options.parse_args(argv)
     rows, svc_rows, folds = (600, 300, 2) if arguments.quick else (117_181, 10_000, 10)
     small = {"ks": [30], "folds": 2, "max_rows": 2_000, "synthesis": False}
     settings = small if arguments.quick else {}
-    if arguments.only != "diabetes130":
+    if arguments.only in (None, "simulated"):
         table = readmission_table(rows)
         others, svc = against_plain_loop(table, svc_rows, folds)
         five = {"classifiers": list(PLAIN), "synthesis": False} | settings
@@ -175,7 +189,11 @@ def main(argv: Sequence[str] | None = None) -> None:
             ["Study", "CPU s", "Against Wardflow"],
             ([name, total, total / spent] for name, total in totals.items()),
         )
-    if arguments.data and arguments.only != "simulated":
+    if arguments.only in (None, "nightly"):
+        header = ["Rows", "A release's cost, CPU s", "Central scores, CPU s"]
+        sizes = [rows] if arguments.quick else [300, rows, 1_000_000]
+        print_table("Scoring in the nightly run", header, nightly_scores(sizes))
+    if arguments.data and arguments.only in (None, "diabetes130"):
         study_diabetes(arguments.data, settings)
 
 

@@ -3,6 +3,8 @@
 DAG parsing imports this, so it stays light.
 """
 
+import json
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -36,6 +38,13 @@ class ProblemsError(WardflowError):
 
 def problems_in(error: WardflowError) -> list[str]:
     return error.problems if isinstance(error, ProblemsError) else [str(error)]
+
+
+def yaml_word(text: str) -> str:
+    """The text as a YAML value that reads back as that text."""
+    is_plain = re.fullmatch(r"[^\W\d]([\w ./-]*\w)?", text)
+    is_keyword = text.lower() in ("null", "true", "false")
+    return text if is_plain and not is_keyword else json.dumps(text, ensure_ascii=False)
 
 
 class Lines:

@@ -28,7 +28,8 @@ def airflow_refused(request: Request, error: HTTPException) -> Response:
         return _problem(request, 403, "Not allowed", "Your login needs Airflow's Viewer role.")
     if request.method != "GET":
         return _problem(request, 401, "Not logged in", "Log in to Airflow, and decide again.")
-    destination = urlencode({"next": request.url.path})
+    # A proxy may or may not have taken Airflow's own prefix off the path.
+    destination = urlencode({"next": local_path(request.url.path.removeprefix(local_path("")))})
     return RedirectResponse(f"{local_path('/api/v2/auth/login')}?{destination}", 303)
 
 

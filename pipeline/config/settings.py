@@ -76,8 +76,7 @@ class Dataset(Section):
         meaning |= {"table": self.table, "method": self.policy.method, "k": self.policy.k}
         if isinstance(self.policy, MondrianPolicy):
             meaning["hierarchies"] = {
-                column: _file_digest(path)
-                for column, path in self.policy.hierarchies.items()
+                column: _file_digest(path) for column, path in self.policy.hierarchies.items()
             }
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
 

@@ -1,6 +1,5 @@
 """Writes a home's first `wardflow.yaml`."""
 
-import json
 from pathlib import Path
 
 import jinja2
@@ -9,21 +8,11 @@ from pipeline.config.home import Home
 from pipeline.errors import WardflowError
 
 _STARTERS = Path(__file__).parent / "starters"
+STARTER_POLICIES = {path.stem: path for path in _STARTERS.glob("*.yaml")}
 
 
 def starter_policy(name: str) -> str:
-    """The YAML of `readmission`, `readmission_synthetic` or `diabetes130`."""
-    return (_STARTERS / f"{name}.yaml").read_text(encoding="utf-8")
-
-
-def cautious_policy(columns: list[str]) -> str:
-    """For a table that Wardflow does not know, any column could identify someone."""
-    listed = "".join(f"  - {json.dumps(column, ensure_ascii=False)}\n" for column in columns)
-    return (
-        "method: mondrian\nk: 11\n"
-        "# Remove what is not needed, and move the label to plain.\n"
-        f"quasi_identifiers:\n{listed}plain: []\n# target: LABEL\n"
-    )
+    return STARTER_POLICIES[name].read_text(encoding="utf-8")
 
 
 def write_settings(

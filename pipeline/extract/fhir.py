@@ -16,6 +16,8 @@ from pipeline.files.table_file import TableFile
 _STEP = r"(\w+)(?:\[(?:(\d+)|(\w+)([=~])([^\]]+))\])?"
 # The id in Patient/7, https://host/fhir/Patient/7/_history/2 and urn:uuid:7.
 _ID_IN_REFERENCE = r"^(?:urn:uuid:|(?:[^?]*/)?[A-Z][A-Za-z]+/)([^/]+)(?:/_history/.*)?$"
+# These can stand where a patient does, and Group/7 is not Patient/7.
+_NO_PATIENT = "(^|/)(Group|RelatedPerson)/"
 _MAX_RESOURCE_BYTES = 64 << 20
 
 
@@ -72,5 +74,6 @@ class FhirResources(TableFile):
                 steps = "$"
         text = f"json_extract_string({value}, '{steps}')"
         if path.endswith(".reference"):
-            return rf"regexp_replace({text}, '{_ID_IN_REFERENCE}', '\1')"
+            found = rf"regexp_replace({text}, '{_ID_IN_REFERENCE}', '\1')"
+            return f"case when regexp_matches({text}, '{_NO_PATIENT}') then {text} else {found} end"
         return text

@@ -8,6 +8,7 @@ from pipeline.files.options import FileOptions, setting
 
 _TIME = r"(?P<time>(?:[ T:,].*)?)$"
 _TWELVE_HOURS = r"^[ T:,]+(?P<hour>\d\d)(?P<rest>:[\d:.]+) ?(?P<half>[ap])m$"
+_GREEK_HALVES = {r"π\.?μ\.?$": "am", r"μ\.?μ\.?$": "pm"}
 _YEAR_FIRST = r"^(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)"
 _YEAR_LAST = {
     "dmy": r"^(?P<d>\d\d?)[-/.](?P<m>\d\d?)[-/.](?P<y>\d{4})",
@@ -62,7 +63,10 @@ def _rewrite(text: pa.Array, pattern: str) -> pa.Array:
 
 
 def _on_24_hour_clock(time: pa.Array) -> pa.Array:
-    parts = pc.extract_regex(pc.ascii_lower(time), _TWELVE_HOURS)
+    halved = pc.utf8_lower(time)
+    for greek, latin in _GREEK_HALVES.items():
+        halved = pc.replace_substring_regex(halved, greek, latin)
+    parts = pc.extract_regex(halved, _TWELVE_HOURS)
     if parts.null_count == len(parts):
         return time
     hour, rest, half = (pc.struct_field(parts, name) for name in ("hour", "rest", "half"))

@@ -1,17 +1,23 @@
 """Counts where every source row went, and lists those that the hospital should look at."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
 from pipeline.files import write_table
 from pipeline.harmonize.canonical import CONFLICT, Canonical
+from pipeline.harmonize.entities import Slot
+from pipeline.harmonize.fields import TIME_TYPES
+from pipeline.harmonize.mapping import Mapping
 from pipeline.harmonize.result import EntityCounts
 from pipeline.resources import read_sql
 
 log = logging.getLogger(__name__)
 
-# A few conflicting copies are dirt. Many mean that the key is not one.
-_CONFLICTS_ALWAYS_TOLERATED = 10
+# A few rejected rows are dirt. Many mean that the mapping no longer fits the source.
+_ALWAYS_TOLERATED = 10
+_MOST = 0.5
+_MAY_BE_SPARSE = ("death", "merge", "opt_out")  # they may be read from a table of all patients
 
 
 def count_rows(canonical: Canonical) -> dict[str, EntityCounts]:
@@ -53,28 +59,61 @@ def beyond_tolerance(
 ) -> list[str]:
     """The fields with too many unreadable values. Those with only a few are logged."""
     mapping, problems = canonical.mapping, []
-    listed = f" They are listed in {path}." if path else ""
+    listed = _listed(path)
     for name, entity in counts.items():
-        rows = entity.read - sum(entity.excluded.values())
+        rows = entity.judged
         # A lost opt-out or merge breaks a promise to a patient, so none is tolerated.
         tolerance = 0 if name in ("opt_out", "merge") else mapping.tolerance
         allowed = tolerance * rows
+        advice = {".".join(s.path): _advice(s) for s in canonical.entities[name].slots()}
         for field, count in entity.unreadable.items():
             place = mapping.place(name, *field.split(".", 1))
             finding = f"{place}: {count:,} of {rows:,} rows hold an unmapped or unreadable value"
             if count > allowed:
                 problems.append(
                     f"{finding}, more than the tolerance of {tolerance * 100:g}%.{listed} "
-                    "Extend the field's codes or missing markers, or correct its type or format."
+                    f"{advice[field]}"
                 )
             else:
                 log.warning("%s.%s", finding, listed)
-        if (count := entity.rejected.get(CONFLICT, 0)) > max(allowed, _CONFLICTS_ALWAYS_TOLERATED):
+        if (count := entity.rejected.get(CONFLICT, 0)) > max(allowed, _ALWAYS_TOLERATED):
             problems.append(
                 f"{mapping.place(name, 'key')}: {count:,} of {rows:,} rows share a key with a "
                 f"different row.{listed} Choose a key that is unique, with a query if need be."
             )
     return problems
+
+
+def mostly_rejected(
+    mapping: Mapping, counts: dict[str, EntityCounts], path: Path | None
+) -> Iterator[str]:
+    """ICU stays that no longer find their encounters would just look like fewer ICU stays."""
+    for name, entity in counts.items():
+        limit = max(max(_MOST, mapping.tolerance) * entity.judged, _ALWAYS_TOLERATED)
+        for reason, count in entity.rejected.items():
+            if count > limit and name not in _MAY_BE_SPARSE:
+                yield (
+                    f"{mapping.place(name)}: {count:,} of {entity.judged:,} rows are rejected: "
+                    f"{reason}.{_listed(path)} Check the columns, their missing markers, and that "
+                    "keys are spelled alike in all tables."
+                )
+
+
+def _advice(slot: Slot) -> str:
+    if slot.role.type in TIME_TYPES:
+        return (
+            'Give its format, such as "%Y%m%d" or excel for serial numbers, or list placeholder '
+            "dates under missing."
+        )
+    if slot.role.type.endswith("key"):
+        return "Export the keys as text, with all their digits."
+    if slot.role.allowed or slot.role.type == "boolean" or (slot.field and slot.field.codes):
+        return "Add them to the field's codes or missing markers."
+    return "Correct the field's type, or add them to its missing markers."
+
+
+def _listed(path: Path | None) -> str:
+    return f" They are listed in {path}." if path else ""
 
 
 def _label(canonical: Canonical, name: str) -> str:

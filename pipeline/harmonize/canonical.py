@@ -72,11 +72,20 @@ class Canonical:
             merged = "select key, merged_into from parsed_patient where key <> merged_into"
             pairs += self.db.execute(merged).fetchall()
         where = ("merge",) if self.mapping.merge else ("patient", "merged_into")
-        resolved = survivors(pairs, self.mapping.place(*where))
         kind = pa.string() if key_type == "varchar" else pa.int64()
+        on_record = self._on_record(pa.array([new for _, new in pairs], kind))
+        resolved = survivors(pairs, on_record, self.mapping.place(*where))
         keys = {"old": list(resolved), "patient": list(resolved.values())}
         self.db.register("resolved", pa.table({n: pa.array(k, kind) for n, k in keys.items()}))
         self.db.execute("create table survivor as from resolved")
+
+    def _on_record(self, keys: pa.Array) -> set[Any]:
+        if not (len(keys) and self.mapping.patient):
+            return set()
+        self.db.register("sought", pa.table({"key": keys}))
+        return set(
+            self.fetch("select key from parsed_patient semi join sought using (key)")[0].to_pylist()
+        )
 
     def _dates(self, asked: date | None, trusted: bool) -> Dates:
         limit = asked or (_END_OF_TIME if self.mapping.closed else date.today())

@@ -7,7 +7,7 @@ import pydantic
 from pydantic import model_validator
 
 from pipeline.files.options import FileOptions
-from pipeline.harmonize.fields import Column, Field, Names, Role, StayColumn, Strict, Text
+from pipeline.harmonize.fields import YEARS, Column, Field, Names, Role, StayColumn, Strict, Text
 
 SEXES = ("Female", "Male", "Other")
 OUTCOMES = ("Healing", "Improvement", "No change", "Deterioration")
@@ -15,7 +15,7 @@ SYSTEMS = ("icd9", "icd10", "other")
 
 PatientKey = Role("patient key")
 EncounterKey = Role("encounter key")
-_NUMBER = Role("integer", needed=False)
+_YEAR = Role("integer", needed=False, bounds=YEARS)
 
 
 class Slot(NamedTuple):
@@ -62,11 +62,11 @@ class Patient(Entity):
     key: Annotated[Field, PatientKey]
     sex: Annotated[Field | None, Role("text", needed=False, allowed=SEXES)] = None
     born: Annotated[Field | None, Role("birth date", needed=False)] = None
-    birth_year: Annotated[Field | None, _NUMBER] = None
-    birth_month: Annotated[Field | None, _NUMBER] = None
-    birth_day: Annotated[Field | None, _NUMBER] = None
-    anchor_age: Annotated[Field | None, _NUMBER] = None
-    anchor_year: Annotated[Field | None, _NUMBER] = None
+    birth_year: Annotated[Field | None, _YEAR] = None
+    birth_month: Annotated[Field | None, Role("integer", needed=False, bounds=(1, 12))] = None
+    birth_day: Annotated[Field | None, Role("integer", needed=False, bounds=(1, 31))] = None
+    anchor_age: Annotated[Field | None, Role("integer", needed=False, bounds=(0, 150))] = None
+    anchor_year: Annotated[Field | None, _YEAR] = None
     died: Annotated[Field | None, Role("date")] = None
     merged_into: Annotated[Field | None, PatientKey] = None
     extra: dict[Text, Column] = pydantic.Field({})

@@ -1,9 +1,11 @@
 """Turns a field into SQL that gives its value and tells when that cannot be read."""
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 import pyarrow as pa
 
@@ -14,6 +16,7 @@ from pipeline.harmonize.fields import FALSE, MISSING, TRUE, Column, Field, Role
 SQL_TYPES = {"text": "varchar", "integer": "bigint", "number": "double", "flag": "bigint"}
 SQL_TYPES |= {"boolean": "boolean", "date": "date", "time": "date", "birth date": "date"}
 _SHORT_LIST = 40
+_ZERO_FRACTIONS = (".0", ".00", ",0", ",00")
 # A key that went through a float, as in 1.23457E+15, has lost digits and would join strangers.
 _ROUNDED = r"^-?\d[.,]?\d*[eE]\+\d+$"
 
@@ -111,22 +114,19 @@ def plain(cell: Cell, markers: list[str], kind: str, steps: Steps) -> Reading:
 
 def coded(cell: Cell, markers: list[str], field: Field, role: Role) -> Reading:
     codes = field.codes or {name: name for name in role.allowed}
-    spelled = text(cell, markers)
-    # Letter case is ignored, unless it tells two codes apart.
-    folded = len({code.lower() for code in codes}) == len(codes)
-    code = f"lower({spelled})" if folded else spelled
+    # pandas and spreadsheets save whole numbers as 7.0 once a column has a gap.
+    whole = [code for code in codes if code.isdecimal()]
+    codes = {code + zeros: codes[code] for code in whole for zeros in _ZERO_FRACTIONS} | codes
+    spelled, fold = text(cell, markers), _folding(codes)
     by_target = defaultdict[str, list[str]](list)
     for source, target in codes.items():
-        source = source.lower() if folded else source
-        # pandas and spreadsheets save whole numbers as 7.0 once a column has a gap.
-        by_target[target] += [source, f"{source}.0"] if source.isdecimal() else [source]
+        by_target[target].append(source)
     branches = " ".join(
-        f"when {_among(code, sources)} then {constant(target, role.type)}"
+        f"when {_among(spelled, sources, fold)} then {constant(target, role.type)}"
         for target, sources in by_target.items()
     )
     rest = f"when {spelled} is not null then {constant(field.otherwise, role.type)}"
-    known = [source for sources in by_target.values() for source in sources]
-    fails = None if field.otherwise else f"not {_among(code, known)}"
+    fails = None if field.otherwise else f"not {_among(spelled, codes, fold)}"
     return Reading(f"case {branches} {rest} end", fails, "unmapped code", spelled)
 
 
@@ -153,6 +153,16 @@ def scaled(reading: Reading, factor: Reading) -> Reading:
     shown = f"case when {no_unit} then {unit} else {reading.shown} end"
     value = f"round(({reading.value}) * ({factor.value}), 10)"
     return Reading(value, f"({reading.fails or 'false'}) or ({no_unit})", shown=shown)
+
+
+def bounded(reading: Reading, bounds: tuple[int, int]) -> Reading:
+    outside = f"({reading.value}) not between {bounds[0]} and {bounds[1]}"
+    return replace(
+        reading,
+        value=f"case when not ({outside}) then {reading.value} end",
+        fails=f"({reading.fails or 'false'}) or ({outside})",
+        shown=f"coalesce(({reading.shown})::varchar, ({reading.value})::varchar)",
+    )
 
 
 def capped(value: str, field: Field) -> str:
@@ -198,8 +208,21 @@ def _without_zero_fraction(spelled: str) -> str:
     return f"case when contains({spelled}, '.0') then {stripped} else {spelled} end"
 
 
-def _among(value: str, options: Iterable[str]) -> str:
-    listed = [literal(option) for option in options]
+def _folding(codes: Collection[str]) -> str:
+    """SQL around {} that ignores letter case, unless that tells two of the codes apart.
+
+    Greek capitals carry no accents and no final sigma, so those go with the case.
+    """
+    bare = (unicodedata.normalize("NFD", code.casefold()) for code in codes)
+    if len({"".join(filterfalse(unicodedata.combining, code)) for code in bare}) < len(codes):
+        return "{}"
+    if all(map(str.isascii, codes)):
+        return "lower({})"
+    return "replace(strip_accents(lower({})), 'ς', 'σ')"
+
+
+def _among(value: str, options: Iterable[str], fold: str = "{}") -> str:
+    value, listed = fold.format(value), [fold.format(literal(option)) for option in options]
     # IN becomes a hash join, which is right for a long code list and ruinous for 1,000 columns.
     if len(listed) > _SHORT_LIST:
         return f"({value} in ({', '.join(listed)}))"

@@ -12,6 +12,7 @@ MISSING = "missing"  # as the target of a code: the code means that the value is
 TRUE = ("true", "t", "yes", "y", "1")
 FALSE = ("false", "f", "no", "n", "0")
 TIME_TYPES = ("date", "time", "birth date")
+YEARS = (1700, 9999)  # de-identified extracts move their oldest patients' births 300 years back
 _TARGETS = {
     "integer": r"-?\d{1,18}",
     "number": r"-?\d+(\.\d+)?([eE]-?\d+)?",
@@ -51,6 +52,7 @@ class Role:
     type: str
     needed: bool = True
     allowed: tuple[str, ...] = ()
+    bounds: tuple[int, int] | None = None
 
 
 class Field(Strict):
@@ -105,6 +107,8 @@ class Field(Strict):
             problems.append(f"a {role.type} is read from a column, without codes")
         if self.format and not is_time:
             problems.append("format applies to dates only")
+        if role.type == "birth date" and "%y" in (self.format or ""):
+            problems.append("%y cannot tell 1925 from 2025. Export birth dates with their century")
         if self.scale and role.type != "number":
             problems.append("scale needs type: number")
         return problems + (self.scale.misfits(Role("number")) if self.scale else [])

@@ -1,7 +1,7 @@
 """Resolves chains of patient merges to one surviving key each."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 from pipeline.errors import WardflowError
@@ -9,11 +9,13 @@ from pipeline.errors import WardflowError
 MAX_KEYS_PER_PATIENT = 200
 
 
-def survivors(merges: Iterable[tuple[Any, Any]], place: str) -> dict[Any, Any]:
+def survivors(
+    merges: Iterable[tuple[Any, Any]], on_record: Container[Any], place: str
+) -> dict[Any, Any]:
     """Each merged-away key with its survivor.
 
     Keys linked in any direction are one patient, even in a cycle or a fork: taking one person for
-    two would let a class hold fewer than k people.
+    two would let a class hold fewer than k people. There, a key that is `on_record` survives.
     """
     linked = defaultdict(set)
     merged_away = set()
@@ -32,6 +34,6 @@ def survivors(merges: Iterable[tuple[Any, Any]], place: str) -> dict[Any, Any]:
                 f"{place}: {len(keys):,} patients merge into one. If a value such as 0 stands for "
                 '"not merged", list it under `missing`.'
             )
-        survivor = min(keys - merged_away or keys, key=str)
+        survivor = min(keys - merged_away or keys, key=lambda key: (key not in on_record, str(key)))
         resolved |= dict.fromkeys(keys - {survivor}, survivor)
     return resolved

@@ -114,6 +114,8 @@ class _FieldReader:
         if field.scale:
             unit = self._cells.get(tuple(field.scale.column))
             reading = expressions.scaled(reading, self.read(field.scale, Role("number"), unit))
+        if role.bounds:
+            reading = expressions.bounded(reading, role.bounds)
         return replace(reading, value=expressions.capped(reading.value, field))
 
     def _unscaled(self, field: Field, role: Role, cell: Cell | None) -> Reading:
@@ -129,7 +131,7 @@ class _FieldReader:
         if field.codes or role.allowed:
             return expressions.coded(cell, markers, field, role)
         if role.type in TIME_TYPES:
-            return Times(self._mapping, self.steps).read(cell, markers, field, role.type)
+            return Times(self._mapping, self.steps, role.type).read(cell, markers, field)
         if role.type.endswith("key"):
             return expressions.key(cell, markers, role.type not in self._text_keys, self.steps)
         return expressions.plain(cell, markers, role.type, self.steps)

@@ -20,6 +20,10 @@ class EntityCounts(BaseModel):
     excluded: dict[str, int] = {}
     unreadable: dict[str, int] = {}
 
+    @property
+    def judged(self) -> int:
+        return self.read - sum(self.excluded.values())
+
 
 class Counts(BaseModel):
     """`stays_formed` is `not_final` plus `ended_in_death` plus `rows_out`.

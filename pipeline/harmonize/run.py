@@ -86,6 +86,8 @@ def _harmonize(request: _Request) -> Harmonized:
         if request.problems:
             accounting.write_problems(canonical, entities, request.problems)
         problems += accounting.beyond_tolerance(canonical, entities, request.problems)
+        # Any other problem would be the cause of these.
+        problems = problems or [*accounting.mostly_rejected(mapping, entities, request.problems)]
         if problems:
             raise ProblemsError(*problems)
         merges, owners, opt_outs = outputs.keys(canonical)

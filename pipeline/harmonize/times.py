@@ -1,48 +1,61 @@
 """Turns a date or time field into SQL for the hospital's local date."""
 
+import re
+
 import pyarrow as pa
 
 from pipeline.errors import WardflowError
 from pipeline.extract.workspace import literal
 from pipeline.harmonize.expressions import Cell, Reading, Steps, token
-from pipeline.harmonize.fields import Field
+from pipeline.harmonize.fields import YEARS, Field
 from pipeline.harmonize.mapping import Mapping
 
 ISO = "____-__-__%"
+_EARLIEST_STAY = 1901
+_LAST_SERIAL = 2_958_466  # the end of the year 9999
 _NO_DATE = ["0000-00-00", "0000-00-00 00:00:00"]  # as MySQL writes it
-_OFFSET = r":[\d.]+ ?(Z|UTC|[+-][\d:]+)$"
+_OFFSET = r":[\d.]+ ?([A-Za-z][\w/+-]*|[+-][\d:]+)$"
 
 
 class Times:
-    def __init__(self, mapping: Mapping, steps: Steps) -> None:
+    def __init__(self, mapping: Mapping, steps: Steps, kind: str) -> None:
         self._zone, self._stored_zone = mapping.timezone, mapping.stored_timezone
-        self._steps = steps
+        self._steps, self._kind = steps, kind
 
-    def read(self, cell: Cell, markers: list[str], field: Field, kind: str) -> Reading:
+    def read(self, cell: Cell, markers: list[str], field: Field) -> Reading:
         """The date, and the instant that orders that day's events (null if there is no time)."""
         if pa.types.is_date(cell.type) or pa.types.is_timestamp(cell.type):
-            spelled = None
-            local, instant = self._from_typed(_unmarked(cell, markers), cell.type)
+            given = cell.sql
+            local, instant = self._from_typed(given, cell.type)
         else:
-            spelled = self._steps.named(token(cell, [*markers, *_NO_DATE]))
-            if field.format:
-                local, instant = self._from_format(spelled, field.format)
-            else:
-                iso = self._steps.named(f"{cell.date}({spelled})") if cell.date else spelled
-                local, instant = self._from_iso(iso)
-            if kind == "birth date":
-                middle = f"case strlen({spelled}) when 4 then '-07-01' when 7 then '-15' end"
-                local = f"coalesce({local}, {_clock(f'({spelled} || {middle})')})"
-            local = self._steps.named(local)
-        day = f"({local})::date"
+            given = self._steps.named(token(cell, [*markers, *_NO_DATE]))
+            local, instant = self._from_text(given, cell, field.format)
+        local = self._steps.named(local)
+        day = f"{local}::date"
+        marked = _marked(markers, f"({instant})::date", day)
+        # An earlier year is a mistake, or a system's word for "none" that nobody has declared.
+        earliest = _EARLIEST_STAY if self._kind == "time" else YEARS[0]
+        is_real = f"{day} >= date '{earliest}-01-01'"
         return Reading(
             # Systems write 9999-12-31 for "not yet".
-            value=f"case when {day} < date '9999-01-01' then {day} end",
-            fails=spelled and f"{spelled} is not null and {local} is null",
+            value=f"case when {is_real} and {day} < date '9999-01-01' and not {marked} "
+            f"then {day} end",
+            fails=f"{given} is not null and ({is_real} or {marked}) is not true",
             failure="unreadable date",
-            shown=spelled or "null",
+            shown=given,
             instant=f"case when {local} > {day} then {instant} end",
         )
+
+    def _from_text(self, spelled: str, cell: Cell, pattern: str | None) -> tuple[str, str]:
+        if pattern:
+            local, instant = self._from_format(spelled, pattern)
+        else:
+            iso = self._steps.named(f"{cell.date}({spelled})") if cell.date else spelled
+            local, instant = self._from_iso(iso)
+        if self._kind == "birth date":
+            middle = f"case strlen({spelled}) when 4 then '-07-01' when 7 then '-15' end"
+            local = f"coalesce({local}, {_clock(f'({spelled} || {middle})')})"
+        return local, instant
 
     def _from_typed(self, value: str, kind: pa.DataType) -> tuple[str, str]:
         clock = f"({value})::timestamp"
@@ -62,6 +75,7 @@ class Times:
         if pattern == "excel":
             serial = f"try_cast(replace({spelled}, ',', '.') as double)"
             parsed = f"try(timestamp '1899-12-30' + to_seconds(round({serial} * 86400)))"
+            parsed = f"case when {serial} between 1 and {_LAST_SERIAL} then {parsed} end"
         else:
             parsed = f"try_strptime({spelled}, {literal(pattern)})"
         clock = self._steps.named(f"coalesce({parsed}, {_clock(spelled)})")
@@ -71,25 +85,34 @@ class Times:
     def _from_iso(self, iso: str) -> tuple[str, str]:
         clock = self._steps.named(_clock(iso))
         has_offset = f"{iso} not like '____-__-__ __:__:__' and regexp_matches({iso}, '{_OFFSET}')"
-        moment = f"case when {has_offset} then try_cast({iso} as timestamptz) end"
-        moment = self._steps.named(moment)
+        has_offset = self._steps.named(f"({has_offset})")
+        # SQL Server and Oracle put a space before the offset, which DuckDB would then ignore.
+        joined = f"replace(replace({iso}, ' +', '+'), ' -', '-')"
+        moment = self._steps.named(
+            f"case when {has_offset} then try_cast({joined} as timestamptz) end"
+        )
         instant = f"coalesce({moment}::timestamp, {clock})"
         if not self._zone:
             return clock, instant
         stored = f"case when strlen({iso}) > 10 then {self._from_storage(clock)} else {clock} end"
-        return f"coalesce(timezone({literal(self._zone)}, {moment}), {stored})", instant
+        zoned = f"timezone({literal(self._zone)}, {moment})"
+        return f"case when {has_offset} then {zoned} else {stored} end", instant
 
     def _from_storage(self, clock: str) -> str:
         if not self._stored_zone:
             return clock
-        return f"timezone({literal(self._zone)}, timezone({literal(self._stored_zone)}, {clock}))"
+        local = f"timezone({literal(self._zone)}, timezone({literal(self._stored_zone)}, {clock}))"
+        if self._kind == "time":
+            return local
+        # A date of birth or death that is kept as a timestamp has a midnight in no zone at all.
+        return f"case when {clock} > {clock}::date then {local} else {clock} end"
 
 
-def _unmarked(cell: Cell, markers: list[str]) -> str:
+def _marked(markers: list[str], *days: str) -> str:
     """A marker such as 1900-01-01 stands for any time on that day."""
-    days = ", ".join(f"try_cast({literal(marker)} as date)" for marker in markers)
-    marked = f"list_contains([{days}], {cell.sql}::date)"
-    return f"case when {marked} then null else {cell.sql} end" if markers else cell.sql
+    dates = [f"try_cast({literal(m)} as date)" for m in markers if re.match(r"\d{4}-\d\d-", m)]
+    listed = f"[{', '.join(dates)}], [{', '.join(days)}]"
+    return f"coalesce(list_has_any({listed}), false)" if dates else "false"
 
 
 def _clock(iso: str) -> str:

@@ -67,29 +67,37 @@ def erased_patients(ledger: Database) -> Hashes:
 
 def bar(ledger: Database, patients: Hashes) -> Hashes:
     """Keep these patients out of every later release, and return all their keys' hashes."""
-    everyone = with_aliases(ledger, patients)
-    new = everyone[~is_in(everyone, erased_patients(ledger))]
+    successors = _reach(patients, *_known_merges(ledger))
+    new = successors[~is_in(successors, erased_patients(ledger))]
     if len(new):
         ledger.execute(
             "insert into ledger.erased select unnest($1::bigint[]) on conflict do nothing",
             new.tolist(),
         )
-    return everyone
+    return with_aliases(ledger, successors)
 
 
 def with_aliases(ledger: Database, patients: Hashes) -> Hashes:
-    """These patients under every key that a merge links them to."""
-    known = distinct(patients)
-    if not len(known):
-        return known
+    """These patients under the keys that they were merged into, and all that were merged in too.
+
+    It does not go forward again from there, as a key for unidentified patients is used many times.
+    """
+    old, new = _known_merges(ledger)
+    return _reach(_reach(patients, old, new), new, old)
+
+
+def _known_merges(ledger: Database) -> tuple[Hashes, Hashes]:
     merges = ledger.table("select old, patient from ledger.merges")
-    old, new = column(merges, "old"), column(merges, "patient")
+    return column(merges, "old"), column(merges, "patient")
+
+
+def _reach(start: Hashes, origins: Hashes, targets: Hashes) -> Hashes:
+    reached = distinct(start)
     while True:
-        linked = is_in(old, known) | is_in(new, known)
-        wider = distinct(np.concatenate([known, old[linked], new[linked]]))
-        if len(wider) == len(known):
-            return known
-        known = wider
+        wider = distinct(np.concatenate([reached, targets[is_in(origins, reached)]]))
+        if len(wider) == len(reached):
+            return reached
+        reached = wider
 
 
 def _refuse_mass_merge(dataset: str, merges: pa.Table) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from pipeline.documents import ProblemsError, problems_in
 from pipeline.errors import WardflowError
 from pipeline.harmonize import check_mapping
 from pipeline.steps.site import Site
@@ -14,6 +15,7 @@ def find_problems(site: Site) -> list[str]:
     """All of them, so that they can be fixed in one sitting."""
     probes: list[Callable[[], object]] = [
         *(partial(_check_dataset, site, name) for name in site.settings.datasets),
+        *(dataset.policy_digest for dataset in site.settings.datasets.values()),
         partial(read_opt_outs, site),
         lambda: site.key,
         partial(_check_warehouse, site),
@@ -23,7 +25,7 @@ def find_problems(site: Site) -> list[str]:
         try:
             probe()
         except WardflowError as error:
-            problems += str(error).splitlines()
+            problems += problems_in(error)
     return list(dict.fromkeys(problems))
 
 
@@ -42,7 +44,7 @@ def _check_dataset(site: Site, name: str) -> None:
     except WardflowError as error:
         problems.append(str(error))
     if problems:
-        raise WardflowError("\n".join(problems))
+        raise ProblemsError(*problems)
 
 
 def _check_warehouse(site: Site) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from pipeline.compute.device import best_device
+from pipeline.compute.device import best_device, threads_for
 from pipeline.compute.seeding import seeded
 from pipeline.errors import WardflowError, closest
 from pipeline.synthesize import screening
@@ -56,7 +56,7 @@ def fit_generator(
     numbers = patient_numbers(patients, table.num_rows)
     roles = assign_roles(numbers, policy.max_training_rows)
     require_enough_patients(numbers, roles, policy.k)
-    screening.screen_request(policy.rows or 1, table.num_columns, seed)
+    screening.screen_request(policy.rows or table.num_rows, table.num_columns, seed)
 
     is_used = roles != Role.UNUSED
     used = table if is_used.all() else table.filter(is_used)
@@ -68,7 +68,8 @@ def fit_generator(
     log.info("Training %s on %s rows, on the %s", model, f"{len(train):,}", device.type.upper())
     with seeded(seed):
         network = MODELS[model](layout).to(device)
-        training = network.fit(train, stop)
+        with threads_for(network):
+            training = network.fit(train, stop)
 
     by_role = count_by_role(numbers, roles)
     figures = FitFigures(

@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 from pydantic import BaseModel
 
-from pipeline.compute.device import best_device
+from pipeline.compute.device import best_device, threads_for
 from pipeline.compute.seeding import seeded
 from pipeline.errors import WardflowError
 from pipeline.files.writing import replacing
@@ -47,7 +47,7 @@ class Generator:
         """New rows with the real table's column names and types. They have not been gated."""
         columns = len(self.codec.columns)
         screen_request(rows, columns, seed)
-        with seeded(seed):
+        with seeded(seed), threads_for(self.model):
             labels = self.model.draw_labels(rows, self._balanced_shares())
             chunks = labels.split(_CELLS_PER_CHUNK // columns)
             return pa.concat_tables(self._constrained_rows(chunk) for chunk in chunks)

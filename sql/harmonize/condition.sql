@@ -4,7 +4,8 @@ with linked as (
         c.* replace (
             coalesce(c.patient, e.patient) as patient,
             coalesce(c.recorded, e.admitted) as recorded,
-            upper(replace(replace(c.code, ' ', ''), ',', '.')) as code
+            -- Typed on a Greek keyboard, a code may begin with the Latin letter's twin.
+            translate(upper(c.code), 'ΑΒΕΖΗΙΚΜΝΟΡΤΥΧ, ', 'ABEZHIKMNOPTYX.') as code
         ),
         e.verdict as encounter_verdict
     from parsed_condition c

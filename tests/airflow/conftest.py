@@ -10,7 +10,7 @@ from tests.airflow import wards
 from tests.airflow.running import PATIENCE, free_port, up
 from tests.hospital import make_site, policy
 
-FLAT_DATASETS = ("guarded", "hostile", "marked", "studied", "elsewhere")
+FLAT_DATASETS = ("guarded", "unchecked", "hostile", "marked", "studied", "elsewhere")
 
 
 @pytest.fixture(scope="session")

@@ -113,11 +113,14 @@ class DagRun:
     def states(self):
         return {name: task["state"] for name, task in self.tasks.items()}
 
-    def finish(self, expected="success"):
+    def outcome(self):
         def ended():
             return {self.airflow.api(self.path)["state"]} & {"success", "failed"}
 
-        assert wait_for(ended, self.path) == {expected}, self.log()
+        return wait_for(ended, self.path).pop()
+
+    def finish(self, expected="success"):
+        assert self.outcome() == expected, self.log()
         return self
 
     def log(self):

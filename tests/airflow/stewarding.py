@@ -15,9 +15,9 @@ def latest_release(site, dataset):
     return rows(site.ledger, query, dataset)[0]
 
 
-def propose(airflow, site, dataset, **form):
+def propose(airflow, site, dataset):
     """Runs the dataset's DAG, whose first release then waits."""
-    run = airflow.trigger(f"wardflow_release_{dataset}", **form).finish()
+    run = airflow.trigger(f"wardflow_release_{dataset}").finish()
     release = latest_release(site, dataset)
     assert release["state"] == "waiting"
     return run, release

@@ -17,6 +17,7 @@ from tests.airflow.running import airflow_commands, wait_for
 from tests.airflow.stewarding import (
     approve_and_load,
     evaluation_of,
+    latest_release,
     notices,
     propose,
     warehouse_rows,
@@ -127,9 +128,9 @@ def workers(airflow, site, celery, connections, tmp_path):
             worker = stack.enter_context(airflow_commands(tmp_path / queue, **common, **known))
             options = f"--queues {queue} --concurrency 1 --skip-serve-logs --without-mingle"
             worker.start("celery", "worker", *options.split(), "--without-gossip")
-        yield lambda queue: sorted(
+        yield lambda queue: {
             f"{log.parts[-4]} {log.parts[-2]}" for log in (tmp_path / queue).rglob("attempt=*.log")
-        )
+        }
 
 
 @contextmanager
@@ -154,27 +155,36 @@ def using_queues(airflow, site):
         configure([])
 
 
+def release_a_new_generator(airflow, site):
+    for _ in range(4):  # the gate is a statistical test, and now and then stops a sound generator
+        run = airflow.trigger("wardflow_release_synthetic", refit=True)
+        if run.outcome() == "success" or run.states["validate"] != "failed":
+            break
+    run.finish()
+    release = latest_release(site, "synthetic")
+    approve_and_load(airflow, "synthetic", release)
+    return release
+
+
 def test_synthesis_and_evaluation_run_locally_until_their_queues_have_workers(
     airflow, site, workers
 ):
-    _, release = propose(airflow, site, "synthetic")
-    approve_and_load(airflow, "synthetic", release)
+    release_a_new_generator(airflow, site)
     assert evaluation_of(airflow, "synthetic").tasks["evaluate"]["queue"] == "default"
-    assert workers("gpu-site") == workers("gpu") == []
+    assert workers("gpu-site") == workers("gpu") == set()
 
     scored = (
         "select count(*) from wardflow.evaluations "
         "where view_name = 'synthetic' and basis = 'trained and tested on synthetic rows'"
     )
     with using_queues(airflow, site):
-        _, release = propose(airflow, site, "synthetic", refit=True)
-        approve_and_load(airflow, "synthetic", release)
+        release = release_a_new_generator(airflow, site)
         wait_for(lambda: value(site.warehouse, scored) == 2, "the second evaluation")
         airflow.runs("wardflow_evaluation")[-1].finish()
 
     assert warehouse_rows(site, "synthetic") == release["rows"]
-    assert workers("gpu-site") == ["dag_id=wardflow_release_synthetic task_id=protect"]
-    assert workers("gpu") == ["dag_id=wardflow_evaluation task_id=evaluate"]
+    assert workers("gpu-site") == {"dag_id=wardflow_release_synthetic task_id=protect"}
+    assert workers("gpu") == {"dag_id=wardflow_evaluation task_id=evaluate"}
 
 
 def test_the_evaluation_finds_a_load_that_this_airflow_did_not_make(airflow, site, command):

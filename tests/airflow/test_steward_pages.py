@@ -103,18 +103,25 @@ def test_nobody_else_and_nothing_else_decides(airflow, site, waiting, login, req
     assert latest_release(site, "guarded") == release
 
 
+def run_with_validate_marked_successful(airflow, dataset):
+    dag = f"wardflow_release_{dataset}"
+    airflow.api(f"dags/{dag}", "PATCH", is_paused=True)
+    run = airflow.trigger(dag)
+    run.mark_successful("validate")
+    airflow.api(f"dags/{dag}", "PATCH", is_paused=False)
+    return run
+
+
 def test_marking_tasks_successful_loads_nothing(airflow, site, waiting):
     run, release = waiting
     run.mark_successful("load")
-    airflow.api(f"dags/{run.dag}", "PATCH", is_paused=True)
-    later = airflow.trigger(run.dag)
-    later.mark_successful("protect")
-    later.mark_successful("validate")
-    airflow.api(f"dags/{run.dag}", "PATCH", is_paused=False)
+    unapproved = run_with_validate_marked_successful(airflow, "guarded")
+    unchecked = run_with_validate_marked_successful(airflow, "unchecked")
 
-    assert later.finish().states["load"] == "skipped"
+    assert unapproved.finish().states["load"] == "skipped"
+    assert unchecked.finish("failed").states["load"] == "failed"
     assert latest_release(site, "guarded") == release
-    assert warehouse_rows(site, "guarded") == 0
+    assert warehouse_rows(site, "guarded") == warehouse_rows(site, "unchecked") == 0
 
 
 def test_hostile_categories_and_comments_stay_text(airflow, site, page, command, tmp_path):

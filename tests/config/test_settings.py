@@ -60,6 +60,15 @@ def test_a_wrong_setting_is_named_with_its_line(tmp_path, old, new, message):
     assert "hunter2" not in str(raised.value)
 
 
+def test_datasets_can_share_a_policy(tmp_path):
+    shared = SOUND.replace("policy:", "policy: &usual")
+    shared += "  strict: {mapping: mimic4, policy: {<<: *usual, k: 20}}\n"
+
+    policy = load(tmp_path, shared).dataset("strict").policy
+
+    assert (policy.quasi_identifiers, policy.k) == (["AGE"], 20)
+
+
 def test_a_file_saved_on_windows_means_the_same(tmp_path):
     assert load(tmp_path, "\ufeff" + SOUND.replace("\n", "\r\n")) == load(tmp_path, SOUND)
 

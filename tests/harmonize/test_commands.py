@@ -56,3 +56,10 @@ def test_profile_drafts_a_flat_mapping_that_works(hospital, wardflow):
 
     result = harmonize(hospital.folder, hospital.mapping(base=figures["mapping"]))
     assert result.table.to_pylist()[0] == {"age": 20, "SEX": "M", "label": 0}
+
+
+def test_profile_does_not_take_the_rows_of_a_patients_results_for_patients(hospital, wardflow):
+    (hospital.folder / "patients.csv").unlink()
+    hospital.visits("a,1,2020-01-01,2020-01-02")
+    hospital.write(patient_results="; ".join(["id,who,test", *(f"{n},x,RARE" for n in range(20))]))
+    assert "RARE" not in wardflow("profile", hospital.folder).out

@@ -34,6 +34,14 @@ def read_column(hospital, field, cells, header="x"):
         ("{column: x, type: date, format: '%Y%m%d'}", ["20200113"], [date(2020, 1, 13)]),
         ("{column: x, type: date, format: excel}", ["43843.5"], [date(2020, 1, 13)]),
         ("{column: x, type: date}", ["9999-12-31", "0000-00-00"], [None, None]),
+        (
+            "{column: x, codes: {ΑΝΔΡΑΣ: m}, otherwise: other}",
+            ["ΑΝΔΡΑΣ", "Άνδρας", "ανδρας"],
+            ["m", "m", "m"],
+        ),
+        ("{column: x, codes: {5: a, 5.0: b}}", ['"5,0"', "5.00", "5.0"], ["a", "a", "b"]),
+        ("{column: x, type: date, missing: 0001-01-01}", ["0001-01-01 00:00:00"], [None]),
+        ("{column: x, type: date}", ["13/1/2020 9:05:00 μμ"], [date(2020, 1, 13)]),
         ("{value: site A}", ["z"], ["site A"]),
     ],
 )
@@ -48,6 +56,10 @@ def test_a_field_reads(hospital, field, cells, values):
         ("number", "1", "about 7"),
         ("flag", "1", "2"),
         ("date", "2020-01-01", "01/02/03"),
+        ("date", "2020-01-01", "0001-01-01"),
+        ("date, format: '%d/%m/%Y'", "01/02/2020", "01/02/20"),
+        ("date, format: excel", "43831", "20200101"),
+        ("date, format: excel", "43831", "0"),
     ],
 )
 def test_an_unreadable_value_rejects_a_flat_row(hospital, kind, good, bad):

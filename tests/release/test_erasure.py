@@ -66,6 +66,19 @@ def test_a_merge_that_is_undone_no_longer_spreads_an_opt_out(ward):
     assert ward.run().tally.opted_out == 1
 
 
+def test_an_erasure_does_not_spread_through_a_key_for_unidentified_patients(ward):
+    first, second, *others = ward.groups()
+    unidentified = ward.register()
+    for group in (first, second):
+        emergency = ward.admit(unidentified, ward.night, 1)
+        ward.run()
+        emergency.patient = group[0].patient
+        ward.run()
+        ward.erase(first[0].patient)
+
+    assert ward.tags() == tags_of(second, *others)
+
+
 def test_a_merge_with_an_erased_patient_withdraws_the_other_key_too(ward):
     first, second, *others = ward.groups()
     ward.erase(first[0].patient)

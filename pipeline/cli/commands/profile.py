@@ -1,4 +1,3 @@
-import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -49,8 +48,5 @@ def _describe(found: "Profile", out: Path | None) -> Iterator[str]:
     for name, cause in found.unreadable.items():
         yield from (f"{name} could not be read: {cause}", "")
     yield f"The drafted mapping is in {out}.\n" if out else found.mapping
-    yield "# A draft for datasets.NAME.policy in wardflow.yaml."
-    yield "# A column without a role is not released. Anything an outsider could know is a"
-    yield "# quasi-identifier; a plain column is released as it is."
-    for setting, value in found.policy.items():
-        yield f"{setting}: {json.dumps(value, ensure_ascii=False)}"
+    yield "# The policy that `wardflow init` would write for this mapping:"
+    yield found.policy.as_yaml().rstrip()

@@ -28,18 +28,16 @@ def init(
     """Write a starting wardflow.yaml."""
     from pipeline.config import starter
     from pipeline.config.home import Home
-    from pipeline.harmonize import load_mapping
+    from pipeline.harmonize import PRESETS, load_mapping
+    from pipeline.harmonize.profiling.policy import policy_for
 
-    columns = list(load_mapping(mapping).columns("readmission"))
-    if "READMISSION_30_DAYS" in columns and "discharge_disposition_id" in columns:
-        policy = starter.starter_policy("diabetes130")
-    elif {"READMISSION_30_DAYS", "CURADM_DAYS", "PREVICU_DAYS"} <= set(columns):
-        policy = starter.starter_policy("readmission")
+    if mapping in PRESETS.keys() & starter.STARTER_POLICIES.keys():
+        policy = starter.starter_policy(mapping)
     else:
-        policy = starter.cautious_policy(columns)
+        policy = policy_for(load_mapping(mapping)).as_yaml()
     # Paths in the file start at the home, while these start at the current folder.
-    source = source if ":" in source else str(Path(source).absolute())
-    mapping = str(Path(mapping).absolute()) if Path(mapping).is_file() else mapping
+    source = source if ":" in source else str(Path(source).expanduser().absolute())
+    mapping = mapping if mapping in PRESETS else str(Path(mapping).absolute())
     starter.write_settings(Home(home), site, source, mapping, {dataset: policy})
     written = Home(home).settings_file
     lines = [f"Wrote {written}. Review its policy, then run `wardflow check` and `wardflow run`."]
@@ -49,13 +47,17 @@ def init(
 @app.command()
 def check(home: HomeOption = DEFAULT_HOME, as_json: AsJson = False) -> None:
     """Test the settings and the mappings against the source. Releases nothing."""
+    from pipeline.documents import ProblemsError, problems_in
     from pipeline.steps.check import find_problems
     from pipeline.steps.site import open_site
 
-    with open_site(home) as site:
-        problems = find_problems(site)
+    try:
+        with open_site(home) as site:
+            problems = find_problems(site)
+    except WardflowError as error:
+        problems = problems_in(error)
     if as_json or not problems:
         lines = ["No problems. `wardflow run --dry-run` shows what a release would look like."]
         show({"problems": problems}, lines, as_json)
     if problems:
-        raise WardflowError("\n".join(problems))
+        raise ProblemsError(*problems)

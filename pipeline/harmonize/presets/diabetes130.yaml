@@ -1,13 +1,5 @@
 # Diabetes 130-US Hospitals, 1999-2008 (Strack and others, 2014; UCI Machine Learning Repository).
 # The codes of the *_id columns are explained in the download's IDs_mapping.csv.
-#
-# Its policy, for datasets.NAME.policy in wardflow.yaml:
-#   method: mondrian
-#   k: 11
-#   quasi_identifiers: [age, time_in_hospital, number_inpatient, race, gender,
-#                       admission_type_id, discharge_disposition_id]
-#   plain: [READMISSION_30_DAYS]
-#   target: READMISSION_30_DAYS
 format: 1
 description: Diabetes 130-US Hospitals
 closed: true

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pipeline.errors import TransientError, WardflowError
 from pipeline.extract.folder import FolderSource
@@ -13,6 +12,7 @@ from pipeline.extract.workspace import workspace
 from pipeline.files import FileOptions
 from pipeline.harmonize.loading import PRESETS, load_mapping
 from pipeline.harmonize.profiling import draft, layout
+from pipeline.harmonize.profiling.policy import STAY_COLUMNS, PolicyDraft, draft_policy
 from pipeline.harmonize.profiling.samples import SAMPLE_ROWS, Sample
 from pipeline.harmonize.profiling.summary import TableSummary, summarize
 
@@ -26,7 +26,7 @@ class Profile:
     tables: list[TableSummary]
     unreadable: dict[str, str]  # why each of the other tables could not be read
     mapping: str
-    policy: dict[str, Any]
+    policy: PolicyDraft
 
 
 def profile(
@@ -46,7 +46,9 @@ def profile(
     found = layout.recognize(samples, "subject.reference" if is_fhir else patient)
     summaries = [summarize(sample, found.patients_of(sample)) for sample in samples]
     if is_fhir:
-        return Profile(summaries, unreadable, PRESETS["fhir"].read_text(), draft.stay_policy())
+        return Profile(
+            summaries, unreadable, PRESETS["fhir"].read_text(), draft_policy(STAY_COLUMNS)
+        )
     return Profile(summaries, unreadable, *draft.write(found, summaries, files))
 
 

@@ -3,15 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
+from pipeline.documents import yaml_word
 from pipeline.files import FileOptions
-from pipeline.harmonize.dictionary import readmission_columns
 from pipeline.harmonize.entities import OUTCOMES, SEXES
 from pipeline.harmonize.profiling.layout import Layout
 from pipeline.harmonize.profiling.names import looks_like
+from pipeline.harmonize.profiling.policy import STAY_COLUMNS, PolicyDraft, draft_policy
 from pipeline.harmonize.profiling.samples import Sample, SampledColumn
-from pipeline.harmonize.profiling.summary import MIN_PATIENTS, TableSummary
+from pipeline.harmonize.profiling.summary import TableSummary
 
 Lines = Iterator[str]
 _CHOICES = {"sex": SEXES, "outcome": OUTCOMES, "inpatient": ("yes", "no")}
@@ -19,7 +19,8 @@ _GUESSES = {
     "sex": {"f|female|woman|θ|θήλυ|γυναίκα|8532": "Female", "m|male|man|άρρεν|άνδρας|8507": "Male"},
     "inpatient": {
         "i|ip|imp|inpatient|9201|262": "yes",
-        "o|op|e|amb|ambulatory|outpatient|emer|emergency|wellness|urgentcare|virtual": "no",
+        "o|op|e|amb|ambulatory|outpatient|emer|emergency|wellness|urgentcare": "no",
+        "virtual|home|hospice|snf": "no",
     },
     "outcome": {
         "heal.*|cured|ίαση": "Healing",
@@ -32,13 +33,13 @@ _GUESSES = {
 
 def write(
     layout: Layout, summaries: list[TableSummary], files: FileOptions
-) -> tuple[str, dict[str, Any]]:
+) -> tuple[str, PolicyDraft]:
     draft = _Draft(layout, summaries)
     if layout.encounters:
-        body, policy = list(draft.stays(layout.encounters)), stay_policy()
+        body, types = list(draft.stays(layout.encounters)), STAY_COLUMNS
     else:
         widest = max(layout.samples, key=lambda sample: len(sample.columns))
-        body, policy = list(draft.flat(widest)), _flat_policy(_flat_columns(widest))
+        body, types = list(draft.flat(widest)), _flat_types(widest)
     heading = [
         "# A draft, guessed from names and types. Correct it, then run `wardflow check`.",
         "# The language is described in docs/mapping.md.",
@@ -46,14 +47,13 @@ def write(
     ]
     if settings := files.model_dump(exclude_unset=True):
         heading.append(f"files: {json.dumps(settings, ensure_ascii=False)}")
-    zones = "required here" if any(s.has_zones for s in layout.samples) else "if times are in UTC"
-    heading += [f"# timezone: Europe/Athens  # {zones}", '# missing: ["?"]  # markers of no value']
-    return "\n".join([*heading, *body, ""]), policy
-
-
-def stay_policy() -> dict[str, Any]:
-    *features, label = readmission_columns(0)
-    return _policy(features, ["SEX", "OUTCOME"], label)
+    in_utc = any(sample.is_in_utc for sample in layout.samples)
+    heading += [
+        f"# timezone: Europe/Athens  # {'needed, as' if in_utc else 'if'} times are in UTC",
+        "# closed: true  # if this is a finished extract, which gets no new rows",
+        '# missing: ["?"]  # markers of no value',
+    ]
+    return "\n".join([*heading, *body, ""]), draft_policy(types)
 
 
 class _Draft:
@@ -75,8 +75,7 @@ class _Draft:
             yield from _optional("patient", layout.patient_column(conditions))
             yield from _optional("encounter", layout.encounter_column(conditions))
             yield _required("code", code := conditions.find("code"))
-            system = "icd9" if code and "9" in code.name else "icd10"
-            yield f"  system: {system}  # check: icd9, icd10, other, or a column with codes"
+            yield f"  system: {_system(code)}  # icd9, icd10, other, or a column with codes"
         if merges := layout.table("merges"):
             yield from _section("merge", merges)
             yield from (_required(name, None) for name in ("old", "new"))
@@ -90,11 +89,11 @@ class _Draft:
         yield from _optional("key", key if key and key.risk == "key" else None)
         yield from _optional("patient", self._layout.patient_column(sample))
         yield "  columns:"
-        for name, column in _flat_columns(sample).items():
-            if column:
-                yield f"    {_word(name)}: {{column: {_word(name)}, type: {_type(column)}}}"
+        for name, kind in _flat_types(sample).items():
+            if flags := sample.one_hot.get(name):
+                yield f"    {yaml_word(name)}: {{one_hot: {_inline(flags)}}}"
             else:
-                yield f"    {_word(name)}: {{one_hot: {_inline(sample.one_hot[name])}}}"
+                yield f"    {yaml_word(name)}: {{column: {yaml_word(name)}, type: {kind}}}"
         yield from _left_out(sample)
 
     def _patient(self, sample: Sample) -> Lines:
@@ -128,52 +127,36 @@ class _Draft:
         if not column:
             yield from _optional(name, None)
             return
-        yield from (f"  {name}:", f"    column: {_word(column.name)}")
+        yield from (f"  {name}:", f"    column: {yaml_word(column.name)}")
         values = self._values[sample.name, column.name]
         choices = f"{', '.join(_CHOICES[name])} or missing"
         if rare := column.distinct - len(values):
             yield f"    # Codes not shown, lest they point to a few patients: {rare}."
-            yield "    # `check` lists them in the problems file."
+            yield "    # `harmonize` and `check` list them in the problems file."
         guesses = {value: _guess(name, value) for value in values}
         yield f"    {'' if any(guesses.values()) else '# '}codes:  # each leads to {choices}"
         for value, guess in guesses.items():
-            yield f"      {_word(value)}: {guess}" if guess else f"      # {_word(value)}: CHOOSE"
+            yield (
+                f"      {yaml_word(value)}: {guess}"
+                if guess
+                else f"      # {yaml_word(value)}: CHOOSE"
+            )
 
 
-def _flat_columns(sample: Sample) -> dict[str, SampledColumn | None]:
-    """The columns worth carrying, with None for a one-hot group."""
+def _flat_types(sample: Sample) -> dict[str, str]:
+    """The columns worth carrying, in which a one-hot group is one."""
     group_of = {flag: name for name, flags in sample.one_hot.items() for flag in flags}
     return {
-        group_of.get(column.name, column.name): None if column.name in group_of else column
+        group_of.get(column.name, column.name): "text" if column.name in group_of else _type(column)
         for column in sample.columns
         if column.risk not in ("direct identifier", "key") and column.type != "empty"
     }
 
 
-def _flat_policy(columns: dict[str, SampledColumn | None]) -> dict[str, Any]:
-    small = [name for name, column in columns.items() if column and 2 <= column.distinct <= 3]
-    named = [name for name in small if looks_like(name, "target")]
-    target = next(reversed(named or [name for name in small if name == [*columns][-1]]), None)
-    quasi = [
-        name
-        for name, column in columns.items()
-        if name != target and (column.risk if column else looks_like(name, "quasi"))
-        if not column or column.type != "date"
-    ]
-    categorical = [name for name in quasi if not (c := columns[name]) or _type(c) == "text"]
-    return _policy(quasi, categorical, target)
-
-
-def _policy(quasi: list[str], categorical: list[str], target: str | None) -> dict[str, Any]:
-    return {
-        "method": "mondrian",
-        "k": MIN_PATIENTS,
-        "quasi_identifiers": quasi,
-        "sensitive": [],
-        "plain": [target] if target else [],
-        "categorical": categorical,
-        "target": target,
-    }
+def _system(code: SampledColumn | None) -> str:
+    shapes = {"icd10": r"^[A-Za-z]\d\w", "icd9": r"^([EV]?\d{2,3}\.?\d{0,2})$"}
+    shares = {system: code.share(shape) if code else 0 for system, shape in shapes.items()}
+    return max(shares, key=shares.__getitem__) if max(shares.values()) > 0.5 else "other"
 
 
 def _type(column: SampledColumn) -> str:
@@ -187,26 +170,25 @@ def _guess(name: str, code: str) -> str | None:
 
 
 def _section(name: str, sample: Sample) -> Lines:
-    yield from ("", f"{name}:", f"  table: {_word(sample.name)}")
+    yield from ("", f"{name}:", f"  table: {yaml_word(sample.name)}")
 
 
 def _required(name: str, column: SampledColumn | None) -> str:
-    return f"  {name}: {_word(column.name) if column else 'CHOOSE  # no column was recognized'}"
+    return f"  {name}: {yaml_word(column.name) if column else 'CHOOSE  # no column was recognized'}"
 
 
 def _optional(name: str, column: SampledColumn | None) -> Lines:
-    yield f"  {name}: {_word(column.name)}" if column else f"  # {name}: COLUMN"
+    yield f"  {name}: {yaml_word(column.name)}" if column else f"  # {name}: COLUMN"
 
 
 def _left_out(sample: Sample) -> Lines:
-    if direct := [_word(c.name) for c in sample.columns if c.risk == "direct identifier"]:
+    if direct := [yaml_word(c.name) for c in sample.columns if c.risk == "direct identifier"]:
         yield f"  # Likely direct identifiers, not to be carried over: {', '.join(direct)}"
 
 
 def _inline(pairs: dict[str, str]) -> str:
-    return "{" + ", ".join(f"{_word(key)}: {_word(value)}" for key, value in pairs.items()) + "}"
-
-
-def _word(text: str) -> str:
-    is_plain = re.fullmatch(r"\w([\w ./-]*\w)?", text) and text != "null"
-    return text if is_plain else json.dumps(text, ensure_ascii=False)
+    return (
+        "{"
+        + ", ".join(f"{yaml_word(key)}: {yaml_word(value)}" for key, value in pairs.items())
+        + "}"
+    )

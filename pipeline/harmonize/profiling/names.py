@@ -7,14 +7,14 @@ _KEY = "(id|no|nr|nbr|num|number|key|code)"
 _WHEN = "(date|dt|time|datetime|timestamp|ts|at|on)"
 _PATTERNS = {
     # Tables
-    "patients": r".*(patient|person|people|demographic|ασθεν).*",
+    "patients": r"(.* )?(patients?|persons?|people|demographics?|ασθενεισ)",
     "encounters": r".*(encounter|admission|visit|episode|stay|νοσηλει|εισαγωγ).*",
     "icu stays": r".*(icu|intensive|critical|μεθ).*",
     "conditions": r".*(diag|condition|διαγνωσ).*",
     "merges": r".*merge.*",
     "opt-outs": r".*opt ?out.*",
     # Columns with a place in a mapping
-    "patient": rf"(patient|subject|person|pat|pt)( ?{_KEY})?|mrn|amka|αμκα|.*ασθενη|ασθενησ",
+    "patient": rf"(patient|subject|person|pat|pt)( ?{_KEY})?|pid|mrn|amka|αμκα|.*ασθενη|ασθενησ",
     "encounter": rf"(hadm|enc|encounter|visit|admission|episode|case)( occurrence)?( ?{_KEY})?",
     "id": r"id|key|uuid",
     "sex": r"(patient )?(sex|gender|φυλο)( code| cd| concept id)?",

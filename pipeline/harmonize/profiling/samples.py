@@ -40,7 +40,7 @@ class SampledColumn:
 
     @property
     def risk(self) -> str | None:
-        if looks_like(self.name, "direct") or self._share(_PERSONAL) > 0.5:
+        if looks_like(self.name, "direct") or self.share(_PERSONAL) > 0.5:
             return "direct identifier"
         if self.type == "date":
             return "quasi-identifier"
@@ -54,7 +54,7 @@ class SampledColumn:
         is_quasi = looks_like(self.name, "place") or looks_like(self.name, "quasi")
         return "quasi-identifier" if is_quasi else None
 
-    def _share(self, pattern: str) -> float:
+    def share(self, pattern: str) -> float:
         return pc.mean(pc.match_substring_regex(self.text[:1000], pattern)).as_py() or 0
 
 
@@ -66,7 +66,9 @@ class Sample:
             for column, values in zip(rows.column_names, rows.columns, strict=True)
             if not pa.types.is_nested(values.type) and not pa.types.is_binary(values.type)
         ]
-        self.has_zones = any(getattr(kind, "tz", None) for kind in rows.schema.types)
+        self.is_in_utc = any(getattr(kind, "tz", None) for kind in rows.schema.types) or any(
+            column.type == "date" and column.share("Z$") > 0.5 for column in self.columns
+        )
         self.one_hot = _one_hot_groups(self.columns)
 
     def find(self, kind: str, *types: str) -> SampledColumn | None:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pipeline.compute.device import threads_for
 from pipeline.compute.seeding import seeded
 from pipeline.synthesize.encoding.table import Encoded, Layout
 from pipeline.synthesize.figures import TrainingFigures
@@ -68,7 +69,7 @@ class Model(nn.Module, ABC):
         """Each row's mean loss. The noise is the same on every call, so calls are comparable."""
         size = _BLOCK_ROWS[self.device.type]
         picks = np.tile(np.arange(len(rows)), repeats)
-        with seeded(0):
+        with seeded(0), threads_for(self):
             blocks = [
                 self.row_losses(self.batch_of(rows[picks[start : start + size]]))
                 for start in range(0, len(picks), size)

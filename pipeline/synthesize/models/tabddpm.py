@@ -99,7 +99,7 @@ class TabDDPM(Model):
     def _unmasked_at_step(self) -> list[list[int]]:
         """The variables to draw at each step. Those drawn together cannot agree with each other,
         so the most informative ones get a step each."""
-        entropy = self.sum_by_variable(torch.special.entr(self.shares)[:, None])[:, 0].tolist()
+        entropy = [-sum(p * math.log(p) for p in shares if p) for shares in self.layout.shares]
         order = sorted(range(len(entropy)), key=lambda variable: -round(entropy[variable], 4))
         order = [variable for variable in order if variable != self.layout.label]
         steps = self.recipe.sampling_steps
