@@ -61,7 +61,9 @@ def draft_policy(types: dict[str, str]) -> PolicyDraft:
 
 
 def policy_for(mapping: Mapping) -> PolicyDraft:
-    carried = {s.path[-1]: s.field.type for s in mapping.carried() if isinstance(s.field, Column)}
+    carried: dict[str, str] = {
+        s.path[-1]: s.field.type for s in mapping.carried() if isinstance(s.field, Column)
+    }
     return draft_policy(carried if mapping.flat else STAY_COLUMNS | carried)
 
 
