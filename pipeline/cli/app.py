@@ -1,5 +1,7 @@
 """The entry point: gathers the commands and turns any failure into one message."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -58,6 +60,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Threads that spin while they wait make training many times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # The libraries make a million lasting objects, and searching those for garbage takes a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         with progress_on_stderr(), without_patient_values():
             app(arguments, prog_name="wardflow")

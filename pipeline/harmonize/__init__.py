@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pipeline.harmonize.loading import PRESETS, load_mapping
     from pipeline.harmonize.mapping import Mapping
-    from pipeline.harmonize.result import Counts, Harmonized
-    from pipeline.harmonize.run import check_mapping, harmonize
+    from pipeline.harmonize.result import Counts, Harmonized, SourceKeys
+    from pipeline.harmonize.run import check_mapping, harmonize, read_keys
 
 __all__ = [
     "PRESETS",
     "Counts",
     "Harmonized",
     "Mapping",
+    "SourceKeys",
     "check_mapping",
     "harmonize",
     "load_mapping",
+    "read_keys",
 ]
 
 # Loaded on first use, so that reading a mapping does not cost DuckDB's import.
@@ -26,8 +28,10 @@ _MODULES = {
     "Mapping": "mapping",
     "Counts": "result",
     "Harmonized": "result",
+    "SourceKeys": "result",
     "check_mapping": "run",
     "harmonize": "run",
+    "read_keys": "run",
 }
 
 

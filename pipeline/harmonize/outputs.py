@@ -6,21 +6,25 @@ import pyarrow as pa
 
 from pipeline.harmonize.canonical import Canonical
 from pipeline.harmonize.diagnoses import diagnoses, one_key_each
+from pipeline.harmonize.result import SourceKeys
 from pipeline.harmonize.stays import Stays, readmission
 from pipeline.resources import read_sql
 
 _EPOCH = date(1970, 1, 1)
 
 
-def keys(canonical: Canonical) -> tuple[pa.Table, pa.Table, pa.Array]:
-    """The merges, each record's owner, and the patients who opted out."""
+def keys(canonical: Canonical) -> SourceKeys:
     merges = "select old::varchar as old, patient::varchar as patient from survivor"
-    owners = f"select key::varchar as record, patient::varchar as patient {_owned(canonical)}"
+    # Without a patient key each record is its own patient, and lists name it by its record key.
+    owner = "patient" if canonical.mapping.has_patient_key else "key"
+    owners = f"select key::varchar as record, {owner}::varchar as patient {_owned(canonical)}"
     listed = (
         "opt_out where verdict is null" if canonical.mapping.opt_out else "survivor where false"
     )
     opt_outs = canonical.fetch(f"select distinct patient::varchar from {listed} order by all")
-    return canonical.fetch(merges), canonical.fetch(owners), opt_outs[0].combine_chunks()
+    return SourceKeys(
+        canonical.fetch(merges), canonical.fetch(owners), opt_outs[0].combine_chunks()
+    )
 
 
 def _owned(canonical: Canonical) -> str:

@@ -39,13 +39,19 @@ class Counts(BaseModel):
 
 
 @dataclass(frozen=True)
-class Harmonized:
-    table: pa.Table  # the analysis columns, without keys
-    patients: pa.Array | None  # per row, the surviving patient's key
-    records: pa.Array | None  # per row, the keys of its encounters
+class SourceKeys:
+    """Who is who in the source."""
+
     merges: pa.Table  # old, patient
     owners: pa.Table  # record, patient: every encounter in the source
     opt_outs: pa.Array  # surviving patients' keys
+
+
+@dataclass(frozen=True)
+class Harmonized(SourceKeys):
+    table: pa.Table  # the analysis columns, without keys
+    patients: pa.Array | None  # per row, the surviving patient's key
+    records: pa.Array | None  # per row, the keys of its encounters
     as_of: date
     latest_event: date | None
     counts: Counts

@@ -1,6 +1,8 @@
 """Takes a snapshot of a source and harmonizes it."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -15,7 +17,7 @@ from pipeline.harmonize import accounting, outputs, snapshot
 from pipeline.harmonize.canonical import Canonical, Dates
 from pipeline.harmonize.mapping import Mapping
 from pipeline.harmonize.parsing import Parser
-from pipeline.harmonize.result import Counts, EntityCounts, Harmonized
+from pipeline.harmonize.result import Counts, EntityCounts, Harmonized, SourceKeys
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +76,23 @@ def check_mapping(
     return []
 
 
-def _harmonize(request: _Request) -> Harmonized:
+def read_keys(
+    source: str | Path,
+    mapping: Mapping,
+    *,
+    table: str,
+    as_of: date | None,
+    work: Path,
+    problems: Path,
+) -> SourceKeys:
+    """The keys that `harmonize` would give with an untrusted date, without forming the table."""
+    with _judged(_Request(source, mapping, table, work, problems, as_of, False)) as (canonical, *_):
+        return outputs.keys(canonical)
+
+
+@contextmanager
+def _judged(request: _Request) -> Iterator[tuple[Canonical, Dates, dict[str, EntityCounts]]]:
+    """The source's rows, each with its verdict, unless too many are wrong."""
     mapping, problems = request.mapping, list[str]()
     with workspace(request.work) as space:
         canonical = Canonical(space.db, mapping, request.table)
@@ -90,8 +108,13 @@ def _harmonize(request: _Request) -> Harmonized:
         problems = problems or [*accounting.mostly_rejected(mapping, entities, request.problems)]
         if problems:
             raise ProblemsError(*problems)
-        merges, owners, opt_outs = outputs.keys(canonical)
-        rows = outputs.used_rows(canonical)
+        yield canonical, dates, entities
+
+
+def _harmonize(request: _Request) -> Harmonized:
+    mapping = request.mapping
+    with _judged(request) as (canonical, dates, entities):
+        keys, rows = outputs.keys(canonical), outputs.used_rows(canonical)
     if not len(rows):
         raise _nothing_left(request, dates, entities, "")
     all_final = mapping.closed and not request.as_of
@@ -109,12 +132,10 @@ def _harmonize(request: _Request) -> Harmonized:
     del rows
     pa.default_memory_pool().release_unused()
     return Harmonized(
+        **vars(keys),
         table=made.table,
         patients=made.patients,
         records=made.records,
-        merges=merges,
-        owners=owners,
-        opt_outs=opt_outs,
         as_of=dates.as_of,
         latest_event=dates.latest_seen,
         counts=counts,

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import WardflowError
+from pipeline.release.cmac import ColumnCmac
 from pipeline.release.durable import write_durably
 from pipeline.release.hashes import Hashes
 
 KEY_VARIABLE = "WARDFLOW_KEY"
 _SHORTEST_KEY = 32
-_BLOCK = 100_000  # keys turned into Python objects at a time
 
 
 class Key:
-    """Makes 64-bit BLAKE2b hashes. A collision can only hold a record back, never expose one."""
+    """Makes 64-bit AES-CMAC hashes. A collision can only hold a record back, never expose one."""
 
     def __init__(self, secret: str) -> None:
         if len(secret) < _SHORTEST_KEY:
@@ -32,53 +31,52 @@ class Key:
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.blake2b(key=self._secret, person=b"fingerprint", digest_size=16).hexdigest()
+        return self._derived("fingerprint").hex()
 
     def patients(self, keys: pa.Array | pa.ChunkedArray) -> Hashes:
         """Spellings that a spreadsheet confuses are one patient. Matching too many is safe."""
-        spellings = _encoded(keys)
-        text = pc.utf8_upper(pc.utf8_normalize(spellings.dictionary.cast(pa.string()), "NFKC"))
-        plain = pc.utf8_ltrim(pc.replace_substring_regex(text, r" |\.0+$", ""), "0")
-        return self._digest(plain, b"patient")[spellings.indices.to_numpy()]
+        parts = _chunked(keys).cast(pa.string()).fill_null("").chunks
+        return self._hash(pa.chunked_array(map(_plain_spelling, parts), pa.string()), "patient")
 
     def encounters(self, keys: pa.Array | pa.ChunkedArray) -> Hashes:
-        return self._hash(keys, b"encounter")
+        return self._hash(keys, "encounter")
 
     def contents(self, table: pa.Table) -> Hashes:
         """A digest of each row, as the wrapping sum of its cells' hashes."""
         total = np.zeros(table.num_rows, np.int64)
         for name, column in zip(table.column_names, table.columns, strict=True):
-            total += self._hash(column, b"content", prefix=f"{name}=")
+            cells = _encoded(column)
+            total += self._hash(cells.dictionary, f"content {name}")[cells.indices.to_numpy()]
         return total
 
-    def _hash(self, values: pa.Array | pa.ChunkedArray, kind: bytes, prefix: str = "") -> Hashes:
-        encoded = _encoded(values)
-        return self._digest(encoded.dictionary, kind, prefix)[encoded.indices.to_numpy()]
+    def _hash(self, values: pa.Array | pa.ChunkedArray, purpose: str) -> Hashes:
+        cmac = ColumnCmac(self._derived(purpose))
+        text = _chunked(values).cast(pa.string()).fill_null("\0")
+        return np.concatenate([np.empty(0, np.int64), *map(cmac.tags, text.chunks)])
 
-    def _digest(self, values: pa.Array, kind: bytes, prefix: str = "") -> Hashes:
-        distinct = values.cast(pa.string()).fill_null("\0").cast(pa.binary())
-        start = hashlib.blake2b(prefix.encode(), key=self._secret, person=kind, digest_size=8)
-        digests = b"".join(
-            _digests(start, distinct[offset : offset + _BLOCK].to_pylist())
-            for offset in range(0, len(distinct), _BLOCK)
+    def _derived(self, purpose: str) -> bytes:
+        return hashlib.blake2b(purpose.encode(), key=self._secret, digest_size=32).digest()
+
+
+def _plain_spelling(keys: pa.StringArray) -> pa.StringArray:
+    plain = pc.ascii_upper(keys)
+    # Unicode's rules and the pattern are slow, and most keys give them nothing to do.
+    unusual = pc.invert(pc.ascii_is_alnum(keys))
+    if unusual.true_count:
+        text = pc.utf8_upper(pc.utf8_normalize(keys.filter(unusual), "NFKC"))
+        plain = pc.replace_with_mask(
+            plain, unusual, pc.replace_substring_regex(text, r" |\.0+$", "")
         )
-        return np.frombuffer(digests, "<i8")
+    return pc.ascii_ltrim(plain, "0")
 
 
 def _encoded(values: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
-    """So that each distinct value is hashed once."""
-    if isinstance(values, pa.ChunkedArray):
-        values = values.combine_chunks()
-    return pc.dictionary_encode(values, null_encoding="encode")
+    """So that each distinct value is turned into text and hashed once."""
+    return pc.dictionary_encode(_chunked(values).combine_chunks(), null_encoding="encode")
 
 
-def _digests(start: hashlib.blake2b, values: Iterable[bytes]) -> bytes:
-    digests = []
-    for value in values:
-        hasher = start.copy()
-        hasher.update(value)
-        digests.append(hasher.digest())
-    return b"".join(digests)
+def _chunked(values: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
+    return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
 
 
 def load_key(path: Path) -> Key | None:

@@ -35,15 +35,20 @@ class Reconciled:
         return self.eligible & ~self.released
 
 
-def reconcile(
-    ledger: Database,
-    dataset: str,
-    records: Records,
-    source: Identities,
-    policy_digest: str,
-    mapping_digest: str,
-) -> Reconciled:
-    """Also records merges, withdraws groups that no longer hold, and voids a stale proposal."""
+@dataclass(frozen=True)
+class Settled:
+    """The ledger, once it agrees with the source on who is who."""
+
+    out: list[Release]
+    members: Members
+    standing: Standing
+    groups_withdrawn: int
+
+
+def settle(
+    ledger: Database, dataset: str, source: Identities, policy_digest: str, mapping_digest: str
+) -> Settled:
+    """Records merges, withdraws groups that no longer hold, and voids a stale proposal."""
     known = releases.find(ledger, dataset, *PROPOSED, *RELEASED)
     out = [release for release in known if release.state in RELEASED]
     before = members.read(ledger, known)
@@ -67,7 +72,13 @@ def reconcile(
     groups_withdrawn = _withdraw_broken_groups(
         ledger, now.where(live), moved[live], standing, known
     )
+    return Settled(out, now, standing, groups_withdrawn)
 
+
+def reconcile(
+    ledger: Database, records: Records, settled: Settled, mapping_digest: str
+) -> Reconciled:
+    out, now, standing = settled.out, settled.members, settled.standing
     erased = is_in(records.patients, standing.erased)
     opted_out = is_in(records.patients, standing.opted_out) & ~erased
     released, changes = _match(ledger, records, now, standing, out, mapping_digest)
@@ -76,7 +87,7 @@ def reconcile(
         erased=erased,
         opted_out=opted_out,
         released=released & ~erased & ~opted_out,
-        groups_withdrawn=groups_withdrawn,
+        groups_withdrawn=settled.groups_withdrawn,
         erased_after_training=bool(is_in(now.patients[trained_on], standing.erased).any()),
         **changes,
     )

@@ -1,6 +1,5 @@
 """A harmonized table with its source keys replaced by keyed hashes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipeline.harmonize import Harmonized
+from pipeline.harmonize import Harmonized, SourceKeys
 from pipeline.release.hashes import Hashes, Mask, column, numbered
 from pipeline.release.key import Key
 
@@ -85,48 +84,26 @@ class Identities:
     listed: Hashes  # by the opt-out file
 
 
-def pseudonymize(
-    harmonized: Harmonized, opt_outs: pa.Array, key: Key
-) -> tuple[Records, Identities]:
-    """`opt_outs` are patient keys from outside the source."""
+def hash_identities(source: SourceKeys, listed: pa.Array, key: Key) -> Identities:
+    """`listed` are the keys of patients who opted out outside the source."""
+    patients = (source.owners["patient"], *source.merges.columns, source.opt_outs, listed)
+    return Identities(key.encounters(source.owners["record"]), *map(key.patients, patients))
+
+
+def pseudonymize(harmonized: Harmonized, key: Key) -> Records:
     contents = key.contents(harmonized.table)
-    owners, merges = harmonized.owners, harmonized.merges
     row_keys = _row_keys(harmonized, contents)
-    encounters, all_encounters = _hash_together(
-        key.encounters, row_keys.flatten(), owners["record"]
+    patients = pc.list_element(row_keys, 0) if harmonized.patients is None else harmonized.patients
+    offsets = np.concatenate([[0], np.cumsum(row_keys.value_lengths().to_numpy())])
+    encounters = pa.ListArray.from_arrays(
+        offsets.astype(np.int32), key.encounters(row_keys.flatten())
     )
-    row_patients = (
-        pc.list_element(row_keys, 0) if harmonized.patients is None else harmonized.patients
-    )
-    # Without a patient key each record is its own patient, and lists name it by its record key.
-    owner_keys = owners["record" if harmonized.patients is None else "patient"]
-    patient_keys = [row_patients, owner_keys, merges["old"], merges["patient"]]
-    patients, *identities = _hash_together(
-        key.patients, *patient_keys, harmonized.opt_outs, opt_outs
-    )
-    lengths = row_keys.value_lengths().to_numpy()
-    offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
-    records = Records(
-        harmonized.table, patients, pa.ListArray.from_arrays(offsets, encounters), contents
-    )
-    return records, Identities(all_encounters, *identities)
+    return Records(harmonized.table, key.patients(patients), encounters, contents)
 
 
 def _row_keys(harmonized: Harmonized, contents: Hashes) -> pa.ListArray:
     if harmonized.records is not None:
-        return pa.chunked_array([harmonized.records]).combine_chunks()
+        return harmonized.records
     # A row without a key is known by its values, and equal rows by their turn.
     keys = pa.array(numbered(contents)).cast(pa.string())
     return pa.ListArray.from_arrays(np.arange(len(keys) + 1, dtype=np.int32), keys)
-
-
-def _hash_together(hash_keys: Callable[[pa.Array], Hashes], *arrays: pa.Array) -> list[Hashes]:
-    """The arrays share most of their keys, and each distinct key is hashed once."""
-    ends = np.cumsum([len(array) for array in arrays])
-    return np.split(hash_keys(_joined(list(arrays))), ends[:-1])
-
-
-def _joined(arrays: list[pa.Array]) -> pa.Array:
-    text = [array.cast(pa.large_string()) for array in arrays]
-    chunks = [chunk for array in text for chunk in getattr(array, "chunks", [array])]
-    return pa.chunked_array(chunks, pa.large_string()).combine_chunks()

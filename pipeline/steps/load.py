@@ -14,7 +14,7 @@ from pipeline.release.releases import Release
 from pipeline.release.runs import Run
 from pipeline.steps.reporting import rewrite_report
 from pipeline.steps.site import Site
-from pipeline.steps.snapshot import hold_against_ledger, read_opt_outs, take_snapshot
+from pipeline.steps.snapshot import read_opt_outs, settle_again
 from pipeline.steps.step import step
 from pipeline.steps.synchronize import enter_warehouse, synchronize
 
@@ -89,8 +89,8 @@ def _snapshot_still_holds(site: Site, release: Release, run: Run) -> bool:
 def _check_source_again(site: Site, release: Release, run: Run) -> None:
     work = site.home.work(f"{release.id}-recheck")
     try:
-        snapshot = take_snapshot(site, run, work)
+        settled = settle_again(site, run, work)
     finally:
         shutil.rmtree(work, ignore_errors=True)
-    if hold_against_ledger(site, snapshot).groups_withdrawn:
+    if settled.groups_withdrawn:
         synchronize(site)

@@ -4,15 +4,16 @@ import logging
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from pipeline.config.settings import Dataset
 from pipeline.errors import WardflowError, closest
-from pipeline.harmonize import Counts, Mapping, harmonize
+from pipeline.harmonize import Counts, Mapping, harmonize, read_keys
 from pipeline.release.patient_list import read_patient_list
-from pipeline.release.reconcile import Reconciled, reconcile
-from pipeline.release.records import Identities, Records, pseudonymize
+from pipeline.release.reconcile import Reconciled, Settled, reconcile, settle
+from pipeline.release.records import Identities, Records, hash_identities, pseudonymize
 from pipeline.release.runs import Run
 from pipeline.steps.site import Site
 
@@ -36,28 +37,17 @@ class Snapshot:
 def take_snapshot(site: Site, run: Run, work: Path) -> Snapshot:
     name = run.dataset
     dataset = site.settings.dataset(name)
-    mapping = site.mapping_of(dataset)
-    if problems := policy_problems(site, name, mapping):
-        raise WardflowError("\n".join(problems))
+    mapping = _checked_mapping(site, name)
     policy_digest, key, opt_outs = dataset.policy_digest(), site.key, read_opt_outs(site)
     log.info("%s: extracting and harmonizing", name)
-    harmonized = harmonize(
-        site.source_of(dataset),
-        mapping,
-        table=dataset.table,
-        as_of=run.options.as_of if mapping.closed else run.night,
-        trust_as_of=False,
-        work=work,
-        problems=site.home.problems_file(name),
-    )
-    records, identities = pseudonymize(harmonized, opt_outs, key)
+    harmonized = harmonize(**_reading(site, run, mapping, work), trust_as_of=False)
     is_dated = not mapping.closed and harmonized.latest_event is not None
     return Snapshot(
         dataset=name,
         mapping=mapping,
         policy_digest=policy_digest,
-        records=records,
-        identities=identities,
+        records=pseudonymize(harmonized, key),
+        identities=hash_identities(harmonized, opt_outs, key),
         counts=harmonized.counts,
         as_of=harmonized.as_of if is_dated else None,
         latest_event=harmonized.latest_event if is_dated else None,
@@ -65,15 +55,45 @@ def take_snapshot(site: Site, run: Run, work: Path) -> Snapshot:
 
 
 def hold_against_ledger(site: Site, snapshot: Snapshot) -> Reconciled:
-    with site.ledger.transaction():
-        return reconcile(
-            site.ledger,
-            snapshot.dataset,
-            snapshot.records,
-            snapshot.identities,
-            snapshot.policy_digest,
-            snapshot.mapping.digest,
+    ledger, digest = site.ledger, snapshot.mapping.digest
+    with ledger.transaction():
+        settled = settle(
+            ledger, snapshot.dataset, snapshot.identities, snapshot.policy_digest, digest
         )
+        return reconcile(ledger, snapshot.records, settled, digest)
+
+
+def settle_again(site: Site, run: Run, work: Path) -> Settled:
+    """Only opt-outs and merges can touch a release that is already made, so keys are enough."""
+    name = run.dataset
+    mapping, policy_digest = (
+        _checked_mapping(site, name),
+        site.settings.dataset(name).policy_digest(),
+    )
+    key, opt_outs = site.key, read_opt_outs(site)
+    log.info("%s: looking for new opt-outs and merges", name)
+    identities = hash_identities(read_keys(**_reading(site, run, mapping, work)), opt_outs, key)
+    with site.ledger.transaction():
+        return settle(site.ledger, name, identities, policy_digest, mapping.digest)
+
+
+def _checked_mapping(site: Site, name: str) -> Mapping:
+    mapping = site.mapping_of(site.settings.dataset(name))
+    if problems := policy_problems(site, name, mapping):
+        raise WardflowError("\n".join(problems))
+    return mapping
+
+
+def _reading(site: Site, run: Run, mapping: Mapping, work: Path) -> dict[str, Any]:
+    dataset = site.settings.dataset(run.dataset)
+    return {
+        "source": site.source_of(dataset),
+        "mapping": mapping,
+        "table": dataset.table,
+        "as_of": run.options.as_of if mapping.closed else run.night,
+        "work": work,
+        "problems": site.home.problems_file(run.dataset),
+    }
 
 
 def read_opt_outs(site: Site) -> pa.Array:

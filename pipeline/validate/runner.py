@@ -12,6 +12,7 @@ from great_expectations.data_context.types.base import (
     InMemoryStoreBackendDefaults,
     ProgressBarsConfig,
 )
+from great_expectations.execution_engine import pandas_execution_engine
 from great_expectations.expectations.expectation import Expectation
 
 from pipeline.validate.finding import Finding, Stage
@@ -33,6 +34,8 @@ def run_checks(frame: pd.DataFrame, checks: list[Check]) -> list[Finding]:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     # It logs the messages of exceptions, which may quote a value.
     logging.getLogger("great_expectations").setLevel(logging.CRITICAL + 1)
+    # It would pickle and hash each table twice, for a fingerprint that nothing here reads.
+    pandas_execution_engine.HASH_THRESHOLD = 0
     context = gx.get_context(
         DataContextConfig(
             store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
