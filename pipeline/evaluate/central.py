@@ -82,7 +82,7 @@ def score_dataset(
             raise WardflowError(f"{name} has {len(values):,} entries for {len(table):,} rows.")
     weights = np.ones(len(table), np.int64) if weights is None else np.asarray(weights, np.int64)
     try:
-        outcome = Outcome.of(table, target)
+        outcome = Outcome.of(table, target, weights=weights)
         labels = np.where(weights > 0, outcome.labels(table), -1)
         ids = None if groups is None else patient_ids(groups, len(table))
         copies = _deal(outcome, labels, weights, ids, seed)

@@ -43,13 +43,14 @@ def require_usable(table: pa.Table, called: str) -> None:
 
 
 def spoilt_numbers(table: pa.Table, categorical: Collection[str]) -> Iterator[str]:
-    """A note on text columns that are nearly all numbers: codes, or measures with a typo."""
+    """A note on text columns that are numbers but for a few cells: codes, or typos in a measure."""
     names = [
         name
-        for name, column in zip(table.column_names, table[:_ROWS_JUDGED].columns, strict=True)
+        for name, column in zip(table.column_names, table.columns, strict=True)
         if column.type == pa.string()
         and name not in categorical
-        and (pc.mean(looks_like_number(column)).as_py() or 0) > 0.9
+        and (pc.mean(looks_like_number(column[:_ROWS_JUDGED])).as_py() or 0) > 0.9
+        and not pc.all(looks_like_number(column)).as_py()
     ]
     if names:
         yield (

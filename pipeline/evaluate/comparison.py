@@ -1,14 +1,14 @@
 """`compare`: paper B's fidelity, privacy, utility and augmentation experiments."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from pipeline.anonymize.values import as_arrow
 from pipeline.errors import WardflowError
-from pipeline.evaluate.columns import Frame, conform, require_columns, row_codes, spoilt_numbers
+from pipeline.evaluate.alignment import align
+from pipeline.evaluate.columns import Frame, row_codes
 from pipeline.evaluate.comparison_result import Compared, Comparison, Reference
 from pipeline.evaluate.privacy import Closeness, closeness, leaks, membership
 from pipeline.evaluate.resemblance import Resemblance
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 MAX_TABLES = 12
 MAX_SEEDS = 20
-MIN_ROWS = 10
+_LOPSIDED_AUC = 0.45
 
 
 def compare(
@@ -42,8 +42,10 @@ def compare(
     """
     named = synthetic if isinstance(synthetic, Mapping) else {"synthetic": synthetic}
     _check_request(len(named), seeds, target, positive)
-    real, tables, holdout = _alike(real, named, holdout, categorical, drop, patient)
-    require_columns(real, [target] if target else [], "The target")
+    aligned = align(
+        real, named, holdout, target=target, categorical=categorical, drop=drop, patient=patient
+    )
+    real, tables, holdout = aligned.real, aligned.synthetic, aligned.holdout
 
     space, seed = Space(real), seeds[0]
     log.info("Measuring the holdout, as the reference")
@@ -63,6 +65,7 @@ def compare(
         log.info("Measuring the privacy of %s", name)
         near = closeness(space, real, table, seed)
         attack = membership(space, real, holdout, table, seed)
+        sizes = len(real), len(table), len(holdout)
         log.info("Measuring the fidelity of %s", name)
         compared.append(
             Compared(
@@ -71,9 +74,10 @@ def compare(
                 fidelity=resemblance.of_synthetic(table),
                 closeness=near,
                 membership=attack,
-                leaks=list(
-                    leaks(near, strangers, attack, rows=(len(real), len(table), len(holdout)))
-                ),
+                leaks=[
+                    *leaks(near, strangers, attack, rows=sizes),
+                    *aligned.identifier_leaks[name],
+                ],
                 utility=useful.of(table, name),
                 augmentation=useful.augmented_by(table, name) if augmentation else [],
             )
@@ -85,7 +89,8 @@ def compare(
         target=target,
         positive=useful.outcome.positive if useful.outcome else None,
         notes=[
-            *spoilt_numbers(real, categorical),
+            *aligned.notes,
+            *_doubts(compared),
             *useful.notes,
             *resemblance.notes(max(map(len, tables.values()))),
         ],
@@ -105,57 +110,14 @@ def _check_request(
         raise WardflowError("--positive names a value of the target. Give --target too.")
 
 
-def _alike(
-    real: Frame,
-    named: Mapping[str, Frame],
-    holdout: Frame,
-    categorical: Sequence[str],
-    drop: Sequence[str],
-    patient: str | None,
-) -> tuple[pa.Table, dict[str, pa.Table], pa.Table]:
-    """All tables with the same columns, in the same order and of the same kinds."""
-    real, holdout = as_arrow(real), as_arrow(holdout)
-    named = {name: as_arrow(table) for name, table in named.items()}
-    elsewhere = {name for table in [holdout, *named.values()] for name in table.column_names}
-    require_columns(real, [name for name in drop if name not in elsewhere], "--drop")
-    require_columns(real, categorical, "--categorical")
-    if patient is not None:
-        _require_other_patients(real, holdout, patient)
-        drop = [*drop, patient]
-    real, holdout = _conformed(real, holdout, drop, categorical, "the holdout")
-    tables = {
-        name: _conformed(real, table, drop, categorical, f'the table "{name}"')[1]
-        for name, table in named.items()
-    }
-    return real, tables, holdout
-
-
-def _conformed(
-    real: pa.Table, other: pa.Table, drop: Sequence[str], categorical: Sequence[str], name: str
-) -> tuple[pa.Table, pa.Table]:
-    real, other = (
-        table.select([column for column in table.column_names if column not in drop])
-        for table in (real, other)
-    )
-    if not real.num_columns:
-        raise WardflowError("No column is left to compare. Drop fewer.")
-    real, other = conform(real, other, categorical, name)
-    for table, called in ((real, "the real table"), (other, name)):
-        if len(table) < MIN_ROWS:
-            raise WardflowError(f"There are {len(table)} rows in {called}; it needs {MIN_ROWS}.")
-    return real, other
-
-
-def _require_other_patients(real: pa.Table, holdout: pa.Table, patient: str) -> None:
-    require_columns(real, [patient], "--patient, in the real table")
-    require_columns(holdout, [patient], "--patient, in the holdout")
-    keys = conform(real.select([patient]), holdout.select([patient]), [patient], "the holdout")
-    trained, held_out = np.split(row_codes(*keys), [len(real)])
-    if shared := len(np.intersect1d(trained, held_out)):
-        raise WardflowError(
-            f"{shared:,} patients are in both the real table and the holdout, which would hide a "
-            "leak and flatter the models. Split the rows by patient."
-        )
+def _doubts(compared: list[Compared]) -> Iterator[str]:
+    for table in compared:
+        if table.membership.auc.high < _LOPSIDED_AUC:
+            yield (
+                f"The holdout lies nearer to {table.name} than the training rows do, which can "
+                "hide a leak. Split the holdout off at random, and check that each column is on "
+                "the same scale in all tables."
+            )
 
 
 def _require_unseen(real: pa.Table, strangers: Closeness) -> None:

@@ -156,6 +156,7 @@ class CostMeter:
         eligible = eligible & (self._labels >= 0)
         rows = sample_patients(self._patients, eligible, self._limit, self._seed)
         per_class = patients_per_class(self._patients[rows], self._labels[rows])
+        counted += f" in a sample of {len(rows):,} rows" * (len(rows) < int(eligible.sum()))
         self._outcome.require_enough(*per_class, counted=counted)
         return rows
 

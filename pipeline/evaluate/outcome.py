@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.errors import WardflowError, closest
+from pipeline.anonymize.values import as_labels
+from pipeline.errors import WardflowError
 from pipeline.evaluate.columns import as_text, require_columns
 
 MAX_CLASSES = 20
@@ -27,35 +28,46 @@ class Outcome:
     positive: str
 
     @classmethod
-    def of(cls, table: pa.Table, column: str, positive: str | None = None) -> "Outcome":
-        """Unless named, the positive value is 1, true or yes, or else the rarest that can be."""
+    def of(
+        cls,
+        table: pa.Table,
+        column: str,
+        positive: str | None = None,
+        weights: np.ndarray | None = None,
+    ) -> "Outcome":
+        """Unless named, the positive value is 1, true or yes, or else the rarest that can be.
+
+        `weights` says how many times each row occurs.
+        """
         require_columns(table, [column], "The target")
         if table.num_columns < 2:
             raise CannotScoreError(f'There is no column besides "{column}" to predict it from.')
-        tally = pc.value_counts(as_text(table[column]).drop_null())
-        if len(tally) < 2:
+        places, (_, *values) = as_labels(as_text(table[column]))
+        if len(values) < 2:
             raise CannotScoreError(
-                f'The target "{column}" has {"only one value" if len(tally) else "no values"}, '
+                f'The target "{column}" has {"only one value" if values else "no values"}, '
                 "so there is nothing to predict."
             )
-        if len(tally) > MAX_CLASSES:
+        if len(values) > MAX_CLASSES:
             raise CannotScoreError(
-                f'The target "{column}" has {len(tally):,} different values. Models are scored on '
+                f'The target "{column}" has {len(values):,} different values. Models are scored on '
                 f"classes, at most {MAX_CLASSES}; group its values into classes."
             )
-        counts = {entry["values"]: entry["counts"] for entry in tally.to_pylist()}
-        if len({value.strip(" .").casefold() for value in counts}) < len(counts):
+        counts = dict(zip(map(str, values), np.bincount(places, weights)[1:], strict=True))
+        by_spelling = {_spelling(value): value for value in counts}
+        if len(by_spelling) < len(counts):
             raise CannotScoreError(
                 f'The target "{column}" has values that differ only in case, spaces or a full '
                 "stop. Spell each class one way."
             )
         if positive is None:
             return cls(column, _default_positive(counts))
-        if positive not in counts:
+        if _spelling(positive) not in by_spelling:
             raise WardflowError(
-                f'--positive: no row has "{positive}" in "{column}"{closest(positive, counts)}.'
+                f'--positive: no row has "{positive}" in "{column}". Give one of its '
+                f"{len(counts)} values as the table spells it."
             )
-        return cls(column, positive)
+        return cls(column, by_spelling[_spelling(positive)])
 
     def labels(self, table: pa.Table) -> np.ndarray:
         """1 or 0 for each row, and -1 where the target is missing."""
@@ -76,6 +88,10 @@ class Outcome:
                 f"Too few {counted} to score a model: it takes at least {MIN_PER_CLASS} in each "
                 f'class of "{self.column}".'
             )
+
+
+def _spelling(value: str) -> str:
+    return value.strip(" .").casefold()
 
 
 def _default_positive(counts: dict[str, int]) -> str:

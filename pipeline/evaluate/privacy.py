@@ -7,7 +7,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from pipeline.compute.distances import nearest_neighbours
-from pipeline.evaluate.columns import row_codes, sample_rows
+from pipeline.evaluate.columns import as_text, codes, row_codes, sample_rows
 from pipeline.evaluate.metrics import Z_95, Estimate, Scored
 from pipeline.evaluate.space import Space
 
@@ -72,11 +72,7 @@ def leaks(
 ) -> Iterator[str]:
     """The signs of a leak, in words. `rows` counts the real, synthetic and holdout tables."""
     real_rows, synthetic_rows, holdout_rows = rows
-    # Where no stranger repeats a real row, a copy is no coincidence, however small the holdout.
-    if near.copies > strangers.copies + _LEAKY_COPIES and (
-        not strangers.copies
-        or _beyond_luck(near.copies, synthetic_rows, strangers.copies, holdout_rows)
-    ):
+    if _more_copies(near.copies, synthetic_rows, strangers.copies, holdout_rows):
         yield (
             f"{near.copies:.1%} of its rows equal a real row, against {strangers.copies:.1%} of "
             "the holdout's."
@@ -90,6 +86,34 @@ def leaks(
             f"{members:.1%} of the training rows have a very close synthetic row, against "
             f"{others:.1%} of the holdout's."
         )
+
+
+def repeated_identifiers(real: pa.Table, holdout: pa.Table, synthetic: pa.Table) -> Iterator[str]:
+    """The signs, in words, that a column of names or keys was carried over from training rows."""
+    tables = real, holdout, synthetic
+    for name in real.column_names:
+        if any(name not in table.column_names for table in tables):
+            continue
+        joined = codes(*(as_text(table[name]) for table in tables)).values
+        trained, unseen, made = (
+            np.unique(values[values > 0])
+            for values in np.split(joined, np.cumsum([len(real), len(holdout)]))
+        )
+        members, others = (
+            np.isin(side, made).sum() / max(1, len(side)) for side in (trained, unseen)
+        )
+        if _more_copies(members, len(trained), others, len(unseen)):
+            yield (
+                f'It repeats {members:.1%} of the training rows\' values of "{name}", against '
+                f"{others:.1%} of the holdout's."
+            )
+
+
+def _more_copies(share: float, rows: int, other_share: float, other_rows: int) -> bool:
+    """Where no stranger matches, a match is no coincidence, however small the holdout."""
+    return share > other_share + _LEAKY_COPIES and (
+        not other_share or _beyond_luck(share, rows, other_share, other_rows)
+    )
 
 
 def _beyond_luck(share: float, rows: int, other_share: float, other_rows: int) -> bool:

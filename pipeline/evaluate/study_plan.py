@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 import pyarrow as pa
 
 from pipeline.errors import WardflowError
-from pipeline.evaluate.columns import codes, is_number, require_columns
+from pipeline.evaluate.columns import require_columns
+from pipeline.evaluate.identifiers import words
 
 PAPER_KS = (2, 3, 5, 10, 15, 20, 30)
 PAPER_SETS = {
@@ -29,32 +30,7 @@ _DEMOGRAPHIC = (
     "city|county|region|residence|country|nationality",
     "occupation|work|workclass|education|language|religion",
 )
-_KEY_WORDS = {"id", "key", "nbr", "mrn", "ssn", "identifier"}
 _DEFAULT_SET_SIZES = (2, 3, 4, 8)
-
-
-def choose_features(
-    table: pa.Table, named: Collection[str], patients_known: bool
-) -> tuple[list[str], list[str]]:
-    """The columns to learn from, and those left out as identifiers. `named` ones always stay."""
-    features, identifiers = [], []
-    for name in table.column_names:
-        column = table[name]
-        distinct = codes(column).bound - 1
-        is_key = bool(_KEY_WORDS.intersection(_words(name)[-1:]))
-        if name in named or not _identifies(column, distinct, is_key):
-            features.append(name)
-        elif is_key and not patients_known and distinct < len(column) - column.null_count:
-            raise WardflowError(
-                f'Column "{name}" looks like a key that several rows share. If it tells patients '
-                "apart, give it as --patient, so that none is both trained and tested on. "
-                "Otherwise leave it out with --drop."
-            )
-        else:
-            identifiers.append(name)
-    if not features:
-        raise WardflowError("No column is left to predict the target from.")
-    return features, identifiers
 
 
 def named_sets(given: QiSets, table: pa.Table) -> dict[str, list[str]]:
@@ -112,19 +88,7 @@ def _members(given: QiSets) -> Collection[Sequence[str]]:
     return given.values() if isinstance(given, Mapping) else given
 
 
-def _identifies(column: pa.ChunkedArray, distinct: int, is_key: bool) -> bool:
-    if is_number(column.type) and not is_key:
-        return False
-    return distinct > max(20, len(column) // 2) or (
-        is_key and distinct > max(200, len(column) // 20)
-    )
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-
-
 def _demographic_rank(name: str) -> int:
-    words = set(_words(name))
-    ranks = (rank for rank, terms in enumerate(_DEMOGRAPHIC) if words & set(terms.split("|")))
+    parts = set(words(name))
+    ranks = (rank for rank, terms in enumerate(_DEMOGRAPHIC) if parts & set(terms.split("|")))
     return next(ranks, len(_DEMOGRAPHIC))

@@ -26,6 +26,7 @@ from pipeline.evaluate.columns import (
     spoilt_numbers,
 )
 from pipeline.evaluate.folds import patient_ids, patients_per_class, sample_patients
+from pipeline.evaluate.identifiers import find_identifiers, left_out
 from pipeline.evaluate.outcome import MIN_PER_CLASS, CannotScoreError, Outcome
 from pipeline.evaluate.recommendation import recommend
 from pipeline.evaluate.score_table import statistics_of
@@ -66,7 +67,8 @@ def study(
     table, keys = _usable_table(as_arrow(frame), target, patients, categorical, drop)
     outcome = Outcome.of(table, target, positive)
     ids = patient_ids(keys, len(table))
-    features, sets, notes = _choose_columns(table, target, qi_sets, keys is not None)
+    counted = None if keys is None else int(ids.max()) + 1
+    features, sets, notes = _choose_columns(table, target, qi_sets, categorical, counted)
     notes += spoilt_numbers(table.drop_columns(target), categorical)
     table = table.select([*features, target])
     ks = study_plan.choose_ks(ks, int(ids.max()) + 1, len(sets))
@@ -152,16 +154,21 @@ def _usable_table(
 
 
 def _choose_columns(
-    table: pa.Table, target: str, qi_sets: study_plan.QiSets | None, patients_known: bool
+    table: pa.Table,
+    target: str,
+    qi_sets: study_plan.QiSets | None,
+    categorical: Sequence[str],
+    patients: int | None,
 ) -> tuple[list[str], dict[str, list[str]], list[str]]:
     """The features, the quasi-identifier sets, and notes on what was chosen for the user."""
     sets = study_plan.named_sets(qi_sets, table) if qi_sets else {}
     named = {name for columns in sets.values() for name in columns}
     if target in named:
         raise WardflowError(f'The target "{target}" cannot be a quasi-identifier.')
-    candidates = table.drop_columns(target)
-    features, identifiers = study_plan.choose_features(candidates, named, patients_known)
-    notes = [f"Left out as identifiers or free text: {', '.join(identifiers)}."] * bool(identifiers)
+    identifiers = find_identifiers(table, {target, *named, *categorical}, patients)
+    if not (features := table.drop_columns([target, *identifiers]).column_names):
+        raise WardflowError("No column is left to predict the target from.")
+    notes = left_out(identifiers)
     if not (sets := sets or study_plan.paper_sets(features) or {}):
         sets = study_plan.guessed_sets(features)
         notes.append(
@@ -223,8 +230,8 @@ def _caveats(design: Design, options: list[Option]) -> Iterator[str]:
         yield "Each row was counted as a patient. If patients have several rows, give --patient."
     if design.scored_rows < design.rows:
         yield (
-            f"All {design.rows:,} rows were anonymized. The classifiers were scored on "
-            f"{design.scored_rows:,}: whole patients, with a target, up to --max-rows."
+            f"All {design.rows:,} rows were anonymized, and {design.scored_rows:,} scored: those "
+            "with a target, up to --max-rows."
         )
     if design.svc_approximated:
         yield (

@@ -14,6 +14,8 @@ from pipeline.evaluate.utility import Utility, utility
 log = logging.getLogger(__name__)
 
 _CELLS, _MIN_ROWS, _MAX_ROWS = 4_000_000, 2_000, 20_000
+# Samples grow, by this factor at most, until they should hold so many rows of a rare class.
+_MOST_GROWTH, _RARE_ROWS = 5, 100
 
 
 class Usefulness:
@@ -30,7 +32,6 @@ class Usefulness:
     ) -> None:
         self._seeds = seeds
         self._limit = int(np.clip(_CELLS // width, _MIN_ROWS, _MAX_ROWS))
-        self._real, self._test = self._sample(real), self._sample(holdout)
         self.of_real: Utility | None = None
         self.outcome: Outcome | None = None
         self.notes: list[str] = []
@@ -39,8 +40,10 @@ class Usefulness:
             return
         try:
             outcome = Outcome.of(real, target, positive)
-            for table, counted in ((self._real, "real rows"), (self._test, "holdout rows")):
-                outcome.require_enough(*_class_sizes(outcome, table), counted=counted)
+            wanted = _RARE_ROWS * len(real) // min(_class_sizes(outcome, real))
+            self._limit = int(np.clip(wanted, self._limit, _MOST_GROWTH * self._limit))
+            self._real = self._scorable(outcome, real, "real rows")
+            self._test = self._scorable(outcome, holdout, "holdout rows")
         except CannotScoreError as reason:
             self.notes.append(f"Utility and augmentation were left out. {reason}")
             return
@@ -73,6 +76,12 @@ class Usefulness:
                 "added more than once. A larger or balanced sample avoids this."
             )
         return [Augmented(share=0, mean=self.of_real.mean), *steps]
+
+    def _scorable(self, outcome: Outcome, table: pa.Table, counted: str) -> pa.Table:
+        sample = self._sample(table)
+        counted += f" in a sample of {len(sample):,}" * (len(sample) < len(table))
+        outcome.require_enough(*_class_sizes(outcome, sample), counted=counted)
+        return sample
 
     def _sample(self, table: pa.Table) -> pa.Table:
         return sample_rows(table, self._limit, self._seeds[0])

@@ -104,3 +104,9 @@ def test_newer_and_damaged_models_are_refused(stays):
 )
 def test_the_positive_class_is_the_affirmative_or_the_rarest_that_can_be_scored(values, positive):
     assert Outcome.of(pa.table({"x": values, "y": values}), "y").positive == positive
+
+
+def test_the_rarest_class_is_judged_by_the_rows_that_counts_stand_for():
+    table = pa.table({"age": [1, 2, 3], "left": ["home", "died", "died"]})
+    _, saved = score_dataset(table, "left", weights=[500, 20, 20])
+    assert load_model(saved).positive == "died"

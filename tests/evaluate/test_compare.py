@@ -6,6 +6,7 @@ from pipeline.errors import WardflowError
 from pipeline.evaluate import compare
 from pipeline.evaluate.augmentation import augment
 from pipeline.evaluate.outcome import Outcome
+from pipeline.evaluate.usefulness import Usefulness
 from pipeline.files import write_table
 
 
@@ -46,6 +47,41 @@ def test_a_few_near_copies_are_caught_although_the_auc_misses_them(stays, replac
     assert clean.leaks == []
     assert leaky.membership.auc.value < 0.55
     assert "very close synthetic row" in leaky.leaks[0]
+
+
+def test_new_keys_do_not_hide_a_copy_and_old_names_are_a_leak(stays):
+    def keyed(table, first_id, first_name):
+        names = [f"name {first_name + row}" for row in range(100)]
+        return table.append_column("id", [first_id + np.arange(100)]).append_column("name", [names])
+
+    tables = {
+        "copy": keyed(stays(100), 5000, 5000),
+        "named": keyed(stays(100, seed=2), 5000, 0),
+        "renumbered": keyed(stays(100, seed=2), 0, 5000),
+        "keyless": stays(100, seed=2),
+    }
+    result = compare(keyed(stays(100), 0, 0), tables, keyed(stays(100, seed=1), 100, 100))
+    copy, named, renumbered, keyless = result.tables
+    assert result.notes[0] == "Left out as identifiers or free text: id, name."
+    assert (copy.closeness.copies, copy.membership.auc.value) == (1, 1)
+    assert named.leaks == [
+        "It repeats 100.0% of the training rows' values of \"name\", against 0.0% of the holdout's."
+    ]
+    assert renumbered.leaks == keyless.leaks == []
+
+
+def test_a_holdout_from_another_period_is_pointed_out(stays):
+    real, synthetic, holdout = (
+        stays(100, seed).append_column("year", [np.arange(100) % 3 + first])
+        for seed, first in enumerate((2020, 2026, 2023))
+    )
+    assert "can hide a leak" in compare(real, synthetic, holdout).notes[0]
+
+
+def test_samples_grow_to_hold_a_rare_class(stays, replaced):
+    real = replaced(stays(8000), "readmitted", (np.arange(8000) % 500 == 0).astype(int))
+    narrow = real.select(["sex", "readmitted"])
+    assert Usefulness(narrow, narrow, "readmitted", None, width=5000, seeds=[0]).notes == []
 
 
 def test_shuffled_columns_keep_their_shape_and_lose_the_rest(judged):
@@ -92,6 +128,8 @@ def test_a_typo_that_turns_a_measure_into_text_is_pointed_out(stays, replaced):
     real = replaced(stays(20), "age", ["4O", *map(str, range(19))])
     result = compare(real, stays(20, seed=2), stays(20, seed=1))
     assert 'as categories: "age"' in result.notes[0]
+    padded = replaced(stays(20), "age", [f"{age:03}" for age in range(20)])
+    assert "as categories" not in compare(padded, stays(20, seed=2), stays(20, seed=1)).notes[0]
 
 
 def test_mismatched_columns_are_named(stays):

@@ -6,6 +6,8 @@ import pytest
 
 from pipeline.errors import WardflowError
 from pipeline.evaluate import study
+from pipeline.evaluate.identifiers import find_identifiers
+from pipeline.evaluate.outcome import Outcome
 from pipeline.evaluate.risk import row_risks, synthetic_risk
 from pipeline.evaluate.study_plan import PAPER_SETS, guessed_sets, paper_sets
 from pipeline.evaluate.study_result import StudyResult
@@ -115,6 +117,41 @@ def test_identifiers_are_left_out_and_a_repeated_key_is_refused(stays):
     assert "stay_id" not in result.design.features
     with pytest.raises(WardflowError, match="give it as --patient"):
         study(table.append_column("patient_nbr", pa.array(np.arange(200) % 150)), "readmitted")
+
+
+def test_the_row_number_of_a_sorted_file_is_not_learnt_from(stays):
+    table = stays(200).sort_by("readmitted").append_column("column_1", [range(200)])
+    result = study(table, "readmitted", qi_sets=[["age"]], ks=[2], **QUICK)
+    assert result.scores[0].metrics["auc"] < 0.95
+    assert result.notes[0] == "Left out as identifiers or free text: column_1."
+
+
+@pytest.mark.parametrize("name", ["Patient No", "patientid", "SUBJECT_ID", "patient", "local_mrn"])
+def test_a_patient_key_is_recognized_however_many_rows_share_it(name):
+    with pytest.raises(WardflowError, match="give it as --patient"):
+        find_identifiers(pa.table({name: np.arange(500) % 50}), [], None)
+
+
+def test_names_are_left_out_but_codes_and_measures_stay():
+    random, patients = np.random.default_rng(0), np.arange(500) % 100
+    table = pa.table(
+        {
+            "name": [f"name {patient}" for patient in patients],
+            "discharge_disposition_id": patients % 26,
+            "cost_per_patient": patients * 7,
+            "platelets": random.choice(range(100_000, 400_000), 500, replace=False),
+        }
+    )
+    assert find_identifiers(table, [], patients=100) == ["name"]
+    assert find_identifiers(table, ["name"], patients=100) == []
+
+
+def test_the_positive_value_is_found_in_any_case_and_no_other_is_quoted():
+    table = pa.table({"age": [1, 2], "result": ["HIV positive", "clear"]})
+    assert Outcome.of(table, "result", "CLEAR").positive == "clear"
+    with pytest.raises(WardflowError, match="no row has") as refusal:
+        Outcome.of(table, "result", "positive")
+    assert "HIV" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(
