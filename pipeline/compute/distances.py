@@ -40,12 +40,18 @@ def nearest_neighbours(
         rows = slice(start, start + query_rows)
         centred = _centred(queries[rows], centre, device)
         candidates = _candidates(centred, blocks, norms, count + _SPARE_CANDIDATES)
-        gaps = references[candidates].astype(np.float64) - queries[rows, None]
-        exact = np.sqrt(np.einsum("qcd,qcd->qc", gaps, gaps))
+        exact = np.column_stack(
+            [_distances_between(queries[rows], references[column]) for column in candidates.T]
+        )
         closest = np.argsort(exact, axis=1, kind="stable")[:, :count]
         distances[rows] = np.take_along_axis(exact, closest, axis=1)
         indices[rows] = np.take_along_axis(candidates, closest, axis=1)
     return Neighbours(distances, indices)
+
+
+def _distances_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    gaps = np.subtract(first, second, dtype=np.float64)
+    return np.sqrt(np.einsum("rd,rd->r", gaps, gaps))
 
 
 def _centred(rows: np.ndarray, centre: np.ndarray, device: torch.device) -> torch.Tensor:

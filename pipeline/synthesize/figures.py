@@ -35,6 +35,8 @@ class ColumnFigures(_Figures):
 
 
 class FitFigures(_Figures):
+    """`surplus_rows` were left out because their patients have so many."""
+
     model: ModelName
     device: str
     k: int
@@ -42,6 +44,7 @@ class FitFigures(_Figures):
     patients: int
     patients_known: bool
     training_rows: int
+    surplus_rows: int = 0
     training_patients: int
     stop_patients: int
     gate_patients: int

@@ -12,7 +12,7 @@ from pipeline.compute.seeding import seeded
 from pipeline.errors import WardflowError, closest
 from pipeline.synthesize import screening
 from pipeline.synthesize.constraints import require_mostly_met
-from pipeline.synthesize.encoding.table import TableCodec, categorical_columns
+from pipeline.synthesize.encoding.table import TableCodec
 from pipeline.synthesize.figures import FitFigures
 from pipeline.synthesize.generator import Generator
 from pipeline.synthesize.models import MODELS
@@ -20,6 +20,7 @@ from pipeline.synthesize.patients import (
     Role,
     assign_roles,
     count_by_role,
+    learnt_rows,
     patient_numbers,
     renumber,
     require_enough_patients,
@@ -58,11 +59,11 @@ def fit_generator(
     require_enough_patients(numbers, roles, policy.k)
     screening.screen_request(policy.rows or table.num_rows, table.num_columns, seed)
 
-    is_used = roles != Role.UNUSED
-    used = table if is_used.all() else table.filter(is_used)
-    codec = _fit_codec(used, renumber(numbers[is_used]), policy)
+    rows = learnt_rows(numbers, roles, policy.k)
+    used = table if len(rows) == len(table) else table.take(rows)
+    codec = _fit_codec(used, renumber(numbers[rows]), policy)
     encoded = codec.encode(used)
-    train, stop = (encoded[roles[is_used] == role] for role in (Role.TRAIN, Role.STOP))
+    train, stop = (encoded[roles[rows] == role] for role in (Role.TRAIN, Role.STOP))
     layout = codec.layout(encoded, policy.target, len(train))
     device = best_device()
     log.info("Training %s on %s rows, on the %s", model, f"{len(train):,}", device.type.upper())
@@ -80,6 +81,7 @@ def fit_generator(
         patients=sum(by_role),
         patients_known=patients is not None,
         training_rows=len(train),
+        surplus_rows=np.count_nonzero(roles != Role.UNUSED) - len(rows),
         training_patients=by_role[Role.TRAIN],
         stop_patients=by_role[Role.STOP],
         gate_patients=by_role[Role.GATE],
@@ -106,7 +108,7 @@ def _modelled_columns(table: pa.Table, policy: SynthesisPolicy, model: str) -> p
 
 
 def _fit_codec(table: pa.Table, patients: np.ndarray, policy: SynthesisPolicy) -> TableCodec:
-    screening.screen_cells(table, categorical_columns(table, policy), patients, policy.k)
+    screening.screen_cells(table, patients, policy)
     require_mostly_met(table, policy.constraints)
     codec = TableCodec.fit(table, patients, policy)
     if policy.balanced and policy.target is not None:

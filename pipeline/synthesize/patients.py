@@ -11,6 +11,7 @@ from pipeline.synthesize.errors import TooFewPatientsError
 MIN_PATIENTS = 200
 _STOP_SHARE, _GATE_SHARE = 0.10, 0.15
 _MIN_HOLDOUT_PATIENTS = 5
+_MAX_TIMES_MEDIAN_ROWS = 20
 
 
 class Role(IntEnum):
@@ -53,6 +54,24 @@ def assign_roles(patients: np.ndarray, max_training_rows: int | None = None) -> 
         first_left_out = np.partition(training_turns, max_training_rows)[max_training_rows]
         roles[turn >= first_left_out] = Role.UNUSED
     return roles
+
+
+def learnt_rows(patients: np.ndarray, roles: np.ndarray, k: int) -> np.ndarray:
+    """The rows that shape a generator, in order. Patients with very many give only some.
+
+    A model takes one patient's hundred rows for a hundred patients, and copies that profile.
+    """
+    rows = np.flatnonzero(roles != Role.UNUSED)
+    rows = rows[np.lexsort((scramble(rows), patients[rows]))]
+    counts = np.unique(patients[rows], return_counts=True)[1]
+    most = min(np.partition(counts, -k)[-k], _MAX_TIMES_MEDIAN_ROWS * np.median(counts))
+    return np.sort(rows[place_among_own_rows(patients[rows]) < most])
+
+
+def place_among_own_rows(patients: np.ndarray) -> np.ndarray:
+    """0 for a patient's first row, 1 for the next, where each patient's rows lie together."""
+    firsts = np.flatnonzero(np.append(True, patients[1:] != patients[:-1]))
+    return np.arange(len(patients)) - np.repeat(firsts, np.diff(firsts, append=len(patients)))
 
 
 def require_enough_patients(patients: np.ndarray, roles: np.ndarray, k: int) -> None:

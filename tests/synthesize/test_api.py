@@ -92,6 +92,9 @@ def test_constraints_hold_even_for_a_model_that_has_not_learnt_them(frame):
         ([f"SECRET{n // 3}" for n in COUNT], "looks like an identifier"),
         (COUNT + 1, "looks like an identifier"),
         (np.random.default_rng(0).integers(10**8, 10**9, ROWS), "looks like an identifier"),
+        (np.maximum(COUNT, 1), "looks like an identifier"),
+        (10**10 + COUNT // 2 * 7919, "looks like an identifier"),
+        (["<SECRET", *(str(n % 30 / 10) for n in COUNT[1:])], "text in 1 of its cells"),
         ([f"Seen at home by SECRET{n} today" for n in COUNT], "looks like free text"),
         ([[n] for n in COUNT], "has type list"),
         (["SECRET", 1] * (ROWS // 2), "one type"),
@@ -107,6 +110,22 @@ def test_a_column_that_cannot_be_synthesized_is_refused_with_advice(frame, cells
 def test_a_repeating_number_named_as_an_identifier_is_refused(frame):
     with pytest.raises(WardflowError, match=r"patient_nbr.*identifier.*--patient"):
         synthesize(frame.assign(patient_nbr=COUNT // 2 * 37))
+
+
+@pytest.mark.parametrize("key", [str, int])
+def test_the_key_of_patients_with_many_rows_is_no_category_unless_declared(key):
+    frame = clinic(1200).to_pandas().assign(subject_id=[key(n // 20) for n in range(1200)])
+
+    with pytest.raises(WardflowError, match=r"subject_id.*identifier.*--patient"):
+        synthesize(frame)
+    assert synthesize(frame, categorical="subject_id", seed=0).table["subject_id"].nunique() == 60
+
+
+def test_codes_and_rounded_counts_are_not_taken_for_identifiers_or_spoilt_numbers(frame):
+    frame["diagnosis"] = [f"V{n % 2}" if n % 10 == 0 else str(400 + n % 25) for n in COUNT]
+    frame["platelets"] = 150_000 + COUNT % 300 * 1000
+
+    assert list(synthesize(frame, seed=0).table) == list(frame)
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,18 @@ def test_one_patient_with_many_rows_does_not_make_a_value_common():
     assert (set(emitted["ward"]), set(emitted["days"])) == ({"a", "b"}, {1, 2})
 
 
+def test_a_few_high_counts_join_the_nearest_common_one():
+    real = [0] * 500 + [1] * 70 + [2] * 27 + [3, 5, 9]
+
+    assert round_trip({"x": real})["x"].to_pylist() == [0] * 500 + [1] * 70 + [2] * 30
+
+
+def test_numbers_named_as_codes_are_never_blended():
+    real = [1, 7] * 280 + list(range(100, 140))
+
+    assert round_trip({"ward_id": real})["ward_id"].to_pylist() == [1, 7] * 280 + [None] * 40
+
+
 def test_zeros_stay_zeros_and_the_tail_keeps_its_size():
     random = np.random.default_rng(0)
     real = np.where(random.random(5000) < 0.8, 0, random.lognormal(5, 2, 5000).round(2))

@@ -87,6 +87,19 @@ def test_each_model_takes_a_single_column(table, model, columns, brief_training)
     assert run_gate(fitted, table[:300], sample)["rare_values"].passed
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_each_model_keeps_its_tensors_on_its_own_device(table, fitted, model):
+    """PyTorch's meta device, like a GPU, refuses to mix with the processor."""
+    network = MODELS[model](fitted.generator.model.layout).to("meta")
+    rows = fitted.generator.codec.encode(table)
+
+    network.row_losses(network.random_batch(rows, 8)).mean().backward()
+    batch = network.generate_block(network.draw_labels(8).to("meta"))
+
+    assert batch.levels.is_meta
+    assert batch.quantiles.is_meta
+
+
 @pytest.mark.parametrize("model", ["vae", "medgan", "corgan"])
 def test_a_baseline_learns_a_relation(table, model, monkeypatch):
     monkeypatch.setattr(baseline, "MAX_STEPS", 250)
@@ -118,6 +131,18 @@ def test_a_large_model_on_a_small_table_stops_before_it_memorizes(monkeypatch):
     assert fitted.figures.training.stop_reason == "memorizing"
     assert fitted.figures.training.kept_step < fitted.figures.training.steps < 500
     assert run_gate(fitted, table, fitted.generator.sample(300, seed=0)).passed
+
+
+def test_a_patient_with_hundreds_of_rows_is_not_imitated(table):
+    patients = np.append(np.zeros(300, int), np.arange(500))
+    real, measures = table.take(patients), ["age", "pressure", "weight"]
+
+    fitted = fit_generator(real, EVERYTHING, patients=patients, seed=0)
+
+    sample = fitted.generator.sample(800, seed=0).to_pandas()
+    gaps = sample[measures] - real.to_pandas()[measures].iloc[0]
+    assert (fitted.roles[0], fitted.figures.surplus_rows) == (Role.TRAIN, 300)
+    assert (gaps.abs().max(axis=1) < 2).sum() < 10
 
 
 def test_the_figures_count_patients_and_hold_no_cell(fitted):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pipeline.synthesize import Role, SynthesisPolicy, TooFewPatientsError, fit_generator
-from pipeline.synthesize.patients import assign_roles
+from pipeline.synthesize.patients import assign_roles, learnt_rows
 
 
 def test_a_role_depends_on_the_patient_number_alone():
@@ -31,6 +31,17 @@ def test_a_cap_leaves_whole_patients_unused_and_moves_nobody():
     assert np.count_nonzero(capped == Role.TRAIN) == 999
     assert (capped.reshape(-1, 3) == capped[::3, None]).all()
     assert ((capped == assign_roles(patients)) | (capped == Role.UNUSED)).all()
+
+
+@pytest.mark.parametrize(
+    ("rows_each", "most"), [([1] * 99 + [5] * 10 + [90], 5), ([2] * 99 + [90] * 30, 40)]
+)
+def test_no_patient_gives_more_rows_than_k_patients_have_or_twenty_typical_ones(rows_each, most):
+    patients = np.random.default_rng(0).permutation(np.arange(len(rows_each)).repeat(rows_each))
+
+    rows = learnt_rows(patients, assign_roles(patients), k=11)
+
+    assert np.array_equal(np.bincount(patients[rows]), np.minimum(rows_each, most))
 
 
 def test_many_rows_of_few_patients_are_too_few(table):

@@ -107,6 +107,8 @@ def _describe(figures: "SynthesisFigures", out: Path) -> Iterator[str]:
     )
     if not fit.patients_known:
         yield "Each row was counted as a patient. If patients have several rows, give --patient."
+    if fit.surplus_rows:
+        yield f"Rows left out, so that no patient outweighs the others: {fit.surplus_rows:,}"
     affected = sorted((c for c in fit.columns if c.rare_cells), key=lambda c: -c.rare_cells)
     if affected:
         counts = ", ".join(f"{c.name!r} {c.rare_cells:,}" for c in affected[:_NAMED_COLUMNS])

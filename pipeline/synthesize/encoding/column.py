@@ -41,6 +41,7 @@ class ColumnCodec(BaseModel):
     """`values` are the levels, each held by k patients. A histogram adds one level after them."""
 
     values: StoredArray
+    is_ordered: bool = False
     histogram: Histogram | None = None
     fallback: int = 0
     rare_cells: int = 0
@@ -57,7 +58,8 @@ class ColumnCodec(BaseModel):
 
     @classmethod
     def of_numbers(cls, cells: pa.Array, patients: np.ndarray, k: int) -> Self:
-        """Spikes, such as the zeros of a count, are levels. The rest goes into the histogram."""
+        """Spikes, such as the zeros of a count, are levels. The rest goes into the histogram
+        or, if too few patients have it, to the nearest spike."""
         numbers = to_numbers(cells)
         codes, distinct = to_codes(cells)
         by_value = count_holders(codes, patients, len(distinct))
@@ -69,7 +71,7 @@ class ColumnCodec(BaseModel):
         is_pooled = (codes < 0) | (is_rest & (limits is None and len(spikes) == 0))
         rare = (rest < limits.low) | (rest > limits.high) if limits else is_rest
         values = _with_missing(spikes, patients[is_pooled], k)
-        codec = cls(values=values, histogram=histogram, rare_cells=int(rare.sum()))
+        codec = cls(values=values, is_ordered=True, histogram=histogram, rare_cells=int(rare.sum()))
         return codec._with_fallback(cells)
 
     @property
@@ -78,10 +80,12 @@ class ColumnCodec(BaseModel):
 
     def levels_of(self, cells: pa.Array) -> np.ndarray:
         levels = places_in(cells, self.values)
+        is_rest = (levels < 0) & cells.is_valid().to_numpy(zero_copy_only=False)
         if self.histogram:
-            levels[(levels < 0) & cells.is_valid().to_numpy(zero_copy_only=False)] = len(
-                self.values
-            )
+            levels[is_rest] = len(self.values)
+        elif self.is_ordered and len(spikes := to_numbers(self.values.drop_null())):
+            midpoints = spikes[:-1] / 2 + spikes[1:] / 2
+            levels[is_rest] = np.searchsorted(midpoints, to_numbers(cells.filter(is_rest)))
         return np.where(levels < 0, self.fallback, levels)
 
     def quantile_ranges(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:

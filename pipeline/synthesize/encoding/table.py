@@ -1,5 +1,6 @@
 """A whole table to the two matrices that models learn, and back."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from pipeline.synthesize.figures import ColumnFigures
 from pipeline.synthesize.policy import SynthesisPolicy
 
 _MAX_NUMERIC_CLASSES = 20
+_CODE_NAME = re.compile(r"(?i:(^|[^a-z])(id|code))$|[a-z](I[Dd]|Code)$")
 
 
 @dataclass(frozen=True)
@@ -150,12 +152,13 @@ class TableCodec(BaseModel):
 
 
 def categorical_columns(table: pa.Table, policy: SynthesisPolicy) -> list[str]:
-    """Columns without an order, those declared so, and a numeric target with few values."""
+    """Columns without an order, those declared or named as codes, and a target with few values."""
     return [
         field.name
         for field in table.schema
         if not is_ordered(field.type)
         or field.name in policy.categorical
+        or (pa.types.is_integer(field.type) and _CODE_NAME.search(field.name))
         or (
             field.name == policy.target
             and pc.count_distinct(plain(table[field.name])).as_py() <= _MAX_NUMERIC_CLASSES

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import special
 
-from pipeline.synthesize.patients import Role, renumber, scramble
+from pipeline.synthesize.patients import Role, place_among_own_rows, renumber, scramble
 
 # How often chance alone may fail a check.
 FALSE_ALARM = 0.002
@@ -42,10 +42,7 @@ class RealRows:
     def panel(self, max_rows: int) -> Panel:
         """A fixed choice of whole patients, with at most `max_rows` rows in each of the roles."""
         order = np.argsort(scramble(self.patients), kind="stable")
-        in_order = self.patients[order]
-        firsts = np.flatnonzero(np.diff(in_order, prepend=-1))
-        nth_row = np.arange(len(order)) - np.repeat(firsts, np.diff(firsts, append=len(order)))
-        order = order[nth_row < _MAX_ROWS_PER_PATIENT]
+        order = order[place_among_own_rows(self.patients[order]) < _MAX_ROWS_PER_PATIENT]
         chosen = []
         for role in (Role.TRAIN, Role.GATE):
             rows = order[self.roles[order] == role]

@@ -1,6 +1,7 @@
 """What every generative model offers, and the one-hot arithmetic that they share."""
 
 from abc import ABC, abstractmethod
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,8 @@ class Model(nn.Module, ABC):
     def __init__(self, layout: Layout) -> None:
         super().__init__()
         self.layout = layout
+        # A list beside `offsets`, because reading a number from a GPU stalls it.
+        self._bounds = list(accumulate(layout.sizes, initial=0))
         sizes = torch.tensor(layout.sizes, dtype=torch.int64)
         shares = torch.tensor([share for shares in layout.shares for share in shares])
         self.register_buffer("owners", torch.repeat_interleave(sizes), persistent=False)
@@ -114,8 +117,7 @@ class Model(nn.Module, ABC):
         return self.sum_by_variable(logits.exp()).log() - true_logits
 
     def slots_of(self, variable: int) -> slice:
-        start = int(self.offsets[variable])
-        return slice(start, start + len(self.layout.shares[variable]))
+        return slice(self._bounds[variable], self._bounds[variable + 1])
 
 
 def draw_levels(chances: Tensor) -> Tensor:
