@@ -1,8 +1,11 @@
 """A small multilayer perceptron in PyTorch, trained and applied a block at a time."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch.nn import functional
+from torch.optim.adamw import adamw
 
 from pipeline.compute.device import best_device
 from pipeline.evaluate.examples import Examples
@@ -12,6 +15,9 @@ BATCH = 256
 EPOCHS = 30
 MIN_STEPS, MAX_STEPS = 100, 400
 _SCORING_BLOCK = 16_384
+_ADAMW: dict[str, Any] = dict(
+    beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0.1, amsgrad=False, maximize=False, fused=True
+)
 
 
 def mlp(train: Examples, test: np.ndarray, seed: int) -> np.ndarray:
@@ -23,14 +29,17 @@ def mlp(train: Examples, test: np.ndarray, seed: int) -> np.ndarray:
     batches = random.choice(len(counts), (steps, BATCH), p=counts / counts.sum())
     shares = (train.positives / counts).astype(np.float32)
     weights = _initial_weights(train, random, device)
-    optimizer = torch.optim.AdamW(weights, weight_decay=0.1, fused=True)
+    # The optimizer's class would spend more time on its hooks than so small a network on its sums.
+    means, squares = ([torch.zeros_like(each) for each in weights] for _ in range(2))
+    taken = [torch.zeros((), device=device) for _ in weights]
     for step, rows in enumerate(batches):
-        optimizer.param_groups[0]["lr"] = 0.01 * (1 - step / steps)
-        optimizer.zero_grad()
         logits = _logits(weights, torch.from_numpy(train.features[rows]).to(device))
         wanted = torch.from_numpy(shares[rows]).to(device)
-        functional.binary_cross_entropy_with_logits(logits, wanted).backward()
-        optimizer.step()
+        loss = functional.binary_cross_entropy_with_logits(logits, wanted)
+        gradients = list(torch.autograd.grad(loss, weights))
+        with torch.no_grad():
+            rate = 0.01 * (1 - step / steps)
+            adamw(weights, gradients, means, squares, [], taken, lr=rate, **_ADAMW)
     with torch.no_grad():
         blocks = torch.from_numpy(test).split(_SCORING_BLOCK)
         scores = [_logits(weights, block.to(device)).double().sigmoid().cpu() for block in blocks]

@@ -12,7 +12,8 @@ from sklearn.svm import SVC
 from pipeline.evaluate.examples import Examples
 
 EXACT_MAX_ROWS = 2_000
-LANDMARKS = 200
+LANDMARKS = 256
+_LANDMARK_CANDIDATES = 3_000
 # The hinge is rounded over these widths in turn, so that Newton's method applies.
 _ROUNDINGS = (0.4, 0.1)
 _CURVATURE_ROWS = 4_000
@@ -35,15 +36,35 @@ def rbf_svc(train: Examples, test: np.ndarray, seed: int) -> np.ndarray:
 def _approximate(train: Examples, test: np.ndarray, seed: int) -> np.ndarray:
     """Nystroem's method: a linear SVC on the kernel's values at a few landmark rows."""
     random = np.random.default_rng(seed)
-    landmarks = train.features[random.choice(len(train.features), LANDMARKS, replace=False)]
+    order = random.permutation(len(train.features))
+    landmarks = _landmarks(train.features[order[:_LANDMARK_CANDIDATES]], random)
     strengths, directions = np.linalg.eigh(_kernel(landmarks, landmarks).astype(np.float64))
     kept = strengths > 1e-6 * strengths[-1]
     whitening = (directions[:, kept] / np.sqrt(strengths[kept])).astype(np.float32)
-    order = random.permutation(len(train.features))
     mapped = np.ones((len(order), kept.sum() + 1), np.float32)
     mapped[:, 1:] = _kernel(train.features[order], landmarks) @ whitening
     coefficients = _minimize_hinge(Examples(mapped, train.positives[order], train.negatives[order]))
     return _kernel(test, landmarks) @ (whitening @ coefficients[1:]) + coefficients[0]
+
+
+def _landmarks(candidates: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Each is drawn by how badly the earlier ones stand for it (randomly pivoted Cholesky).
+
+    An even draw would miss the long tails, and the exact SVC does not.
+    """
+    kernel = _kernel(candidates, candidates)
+    factor = np.zeros((LANDMARKS, len(kernel)), np.float32)
+    unexplained, chosen = np.ones(len(kernel)), []
+    for step in range(LANDMARKS):
+        pivot = random.choice(len(kernel), p=unexplained / unexplained.sum())
+        chosen.append(pivot)
+        residual = kernel[pivot] - factor[:step, pivot] @ factor[:step]
+        factor[step] = residual / np.sqrt(unexplained[pivot])
+        unexplained -= np.square(factor[step])
+        unexplained[unexplained < 1e-4] = 0  # the rest is rounding error
+        if not unexplained.any():
+            break
+    return candidates[chosen]
 
 
 def _kernel(rows: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
