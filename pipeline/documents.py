@@ -19,7 +19,7 @@ Location = tuple[str | int, ...]
 Mistake = tuple[Location, str]
 Model = TypeVar("Model", bound=BaseModel)
 
-_MAX_BYTES = 2_000_000
+_MAX_BYTES = 1_000_000
 _MAX_SETTINGS = 200_000
 _MAX_DEPTH = 12
 

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from pipeline.extract.source import (
     read_failure,
     subquery,
 )
+from pipeline.files import FileOptions
+from pipeline.files.numbers import written
 from pipeline.postgres.failures import connection_failure, malformed_url
 
 _BATCH_ROWS = 20_000
@@ -31,6 +34,7 @@ _SNAPSHOTS = {
     "oracle": ["set transaction read only"],
 }
 _ISOLATION = {"mssql": "SNAPSHOT"}
+_FRACTIONAL = (float, Decimal)
 
 
 class DatabaseSource(Source):
@@ -69,7 +73,9 @@ class DatabaseSource(Source):
         origin = sa.text(self._from(relation).replace(":", r"\:"))
         query: sa.Select = sa.select(*map(sa.column, columns)).select_from(origin).limit(limit)
         schema = pa.schema((name, pa.string()) for name in columns)
-        return pa.RecordBatchReader.from_batches(schema, self._batches(query, schema))
+        return pa.RecordBatchReader.from_batches(
+            schema, self._batches(query, schema, relation.files)
+        )
 
     def close(self) -> None:
         self._connection.close()
@@ -90,12 +96,16 @@ class DatabaseSource(Source):
                 raise
             return ".".join(map(self._quote, relation.names[0].split(".")))
 
-    def _batches(self, query: sa.Select, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    def _batches(
+        self, query: sa.Select, schema: pa.Schema, options: FileOptions
+    ) -> Iterator[pa.RecordBatch]:
         streaming = {"yield_per": _BATCH_ROWS, "no_parameters": False}
         try:
             with self._connection.execute(query, execution_options=streaming) as result:
                 for rows in result.partitions(_BATCH_ROWS):
-                    columns = [list(map(_text, cells)) for cells in zip(*rows, strict=True)]
+                    columns = [
+                        [_text(c, options) for c in cells] for cells in zip(*rows, strict=True)
+                    ]
                     yield pa.record_batch(columns, schema=schema)
         except sa.exc.DBAPIError as error:
             if error.connection_invalidated:
@@ -132,10 +142,10 @@ def _sqlite(path: Path) -> sa.Engine:
     )
 
 
-def _text(cell: object) -> str | None:
+def _text(cell: object, options: FileOptions) -> str | None:
     """Drivers disagree on types, and SQLite's vary from row to row. Text loses nothing."""
     if cell is None or isinstance(cell, str):
         return cell
     if isinstance(cell, bytes):
         return str(cell[0]) if len(cell) == 1 else cell.hex()  # BIT(1), or a binary key
-    return str(cell)
+    return written(cell, options) if isinstance(cell, _FRACTIONAL) else str(cell)

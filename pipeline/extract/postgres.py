@@ -59,7 +59,8 @@ class PostgresSource(Source):
     ) -> pa.RecordBatchReader:
         known = self._schema(relation)
         fields = [known.field(name) for name in columns]
-        selected = ", ".join(f"{_select(field)} as {identifier(field.name)}" for field in fields)
+        mark = relation.files.decimal
+        selected = ", ".join(f"{_select(f, mark)} as {identifier(f.name)}" for f in fields)
         query = f"select {selected} from {self._from(relation)} limit {limit or 'all'}"
         schema = pa.schema((field.name, _delivered(field.type)) for field in fields)
         return pa.RecordBatchReader.from_batches(schema, self._batches(query, schema))
@@ -145,9 +146,13 @@ def _delivered(kind: pa.DataType) -> pa.DataType:
     return kind if _is_time(kind) or any(test(kind) for test in _AS_THEY_ARE) else pa.string()
 
 
-def _select(field: pa.Field) -> str:
+def _select(field: pa.Field, decimal_mark: str | None) -> str:
     name = identifier(field.name)
     if _is_time(field.type):
         return f"case when isfinite({name}) then {name} end"  # Arrow has no infinite date
+    is_numeric = getattr(field.type, "type_name", None) == "numeric"
+    if decimal_mark == "," and (is_numeric or pa.types.is_float32(field.type)):
+        # It joins the source's text, which is read by that mark.
+        return f"replace(trim_scale({name}::numeric)::text, '.', ',')"
     # NUMERIC, UUID and the like arrive as opaque bytes unless the server spells them out.
     return f"{name}::text" if _delivered(field.type) == pa.string() else name

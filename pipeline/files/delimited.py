@@ -13,7 +13,7 @@ import pyarrow.csv as arrow_csv
 
 from pipeline.errors import WardflowError
 from pipeline.files.header import SAMPLE_ROWS, Row, find_header, is_blank, usual_width
-from pipeline.files.options import MAX_CELL_BYTES, FileOptions, check_limit, setting
+from pipeline.files.options import FileOptions, cell_too_large, check_limit, setting
 from pipeline.files.table_file import TextFile
 
 _DELIMITERS = ",;\t|"
@@ -24,7 +24,7 @@ class DelimitedFile(TextFile):
     def __init__(self, path: Path, options: FileOptions) -> None:
         self.path, self.options = path, options
         with self._explained():
-            head = list(islice(self._lines(), (options.header_row or 0) + SAMPLE_ROWS))
+            head = self._head(options.header_row or 0)
             self._delimiter = options.delimiter or max(
                 _DELIMITERS, key=lambda delimiter: _fit(head, delimiter)
             )
@@ -34,6 +34,26 @@ class DelimitedFile(TextFile):
         # Arrow takes a quote for text once a space precedes it; the slower csv module does not.
         self._spaced = f"{self._delimiter} " in head[self._lines_above - 1]
         super().__init__(path, options.model_copy(update={"delimiter": self._delimiter}), names)
+
+    def require_at_most(self, rows: int) -> None:
+        """Counting line ends is far quicker than parsing, and holds nothing in memory."""
+        if not self._gzipped and self.path.stat().st_size < rows:
+            return
+        lines = -self._lines_above
+        with self._explained(), self._bytes() as stream:
+            while block := stream.read(_BLOCK_BYTES):
+                lines += block.count(b"\n")
+                check_limit(self.path, lines, rows, "rows")
+
+    def _head(self, skipped: int) -> list[str]:
+        """Fewer lines of a very wide file, whose cells would otherwise fill the memory."""
+        lines = self._lines()
+        head, size = list(islice(lines, skipped)), 0
+        for line in islice(lines, SAMPLE_ROWS):
+            head.append(line)
+            if (size := size + len(line)) > _BLOCK_BYTES:
+                break
+        return head
 
     def _cells(self) -> Iterator[list[pa.Array]]:
         last = ""
@@ -86,7 +106,7 @@ class DelimitedFile(TextFile):
         )
         as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         try:
-            with pa.input_stream(self.path, "gzip" if self._gzipped else None) as stream:
+            with self._bytes() as stream:
                 for batch in arrow_csv.open_csv(stream, reading, parsing, as_text):
                     yield batch.columns
         except pa.ArrowInvalid as error:
@@ -97,6 +117,9 @@ class DelimitedFile(TextFile):
     @property
     def _gzipped(self) -> bool:
         return self.path.suffix.lower() == ".gz"
+
+    def _bytes(self) -> pa.NativeFile:
+        return pa.input_stream(self.path, "gzip" if self._gzipped else None)
 
     def _lines(self) -> Iterator[str]:
         opener = gzip.open if self._gzipped else open
@@ -120,10 +143,7 @@ class DelimitedFile(TextFile):
                 'European languages and utf-16 for "Unicode text".'
             ) from None
         except csv.Error:
-            raise WardflowError(
-                f"{self.path}: the limit is {MAX_CELL_BYTES:,} bytes in a cell. "
-                "Look for a quote that is never closed."
-            ) from None
+            raise cell_too_large(self.path) from None
         except (OSError, EOFError, zlib.error) as error:
             cause = getattr(error, "strerror", None) or "the file is damaged or cut short"
             raise WardflowError(f"{self.path}: {cause}.") from None

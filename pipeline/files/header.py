@@ -12,7 +12,7 @@ from pipeline.files.options import MAX_COLUMNS, check_limit, setting
 
 Row = Sequence[str]
 SAMPLE_ROWS = 60
-_VALUE = re.compile(r"-?\d[\d.,/: -]*")
+_VALUE = re.compile(r"-?\d[\d.,/: -]*(T\d\d:.*)?")
 
 
 def match_name(name: str, known: Iterable[str]) -> str | None:
@@ -40,7 +40,7 @@ def find_header(path: Path, rows: Sequence[Row], declared: int | None) -> tuple[
     position = declared - 1 if declared else _first_full_row(path, rows)
     check_limit(path, len(rows[position]), MAX_COLUMNS, "columns")
     names = [restore_name(unicodedata.normalize("NFC", cell.strip())) for cell in rows[position]]
-    if not declared and _reads_as_data(names):
+    if not declared and (_reads_as_data(names) or _recurs(rows[position], rows[position + 1 :])):
         raise _unclear(path, f"row {position + 1} holds values, not column names")
     if not names[0] and any(row[0].strip() for row in rows[position + 1 :] if row):
         names[0] = "column_1"  # pandas and R leave their row numbers unnamed
@@ -71,6 +71,19 @@ def _reads_as_data(names: Row) -> bool:
     if len(numbers) > 1 and all(map(str.isdecimal, numbers)):
         return numbers != sorted(set(numbers), key=int)
     return bool(numbers)
+
+
+def _recurs(first: Row, below: Sequence[Row]) -> bool:
+    """In a table of words alone, the first row is a record if its cells come up again below it.
+
+    One such column proves nothing: "smoker" may well stand above "smoker" and "non-smoker".
+    """
+    header = "".join(first)  # files joined end to end repeat it
+    records = [row for row in below if "".join(row).lstrip("\ufeff") != header]
+    filled = [(n, cell) for row in records for n, cell in enumerate(row) if cell.strip()]
+    if any(_VALUE.fullmatch(cell) for _, cell in filled):
+        return False
+    return len(set(enumerate(first)).intersection(filled)) > 1
 
 
 def _filled(row: Row) -> list[int]:

@@ -1,5 +1,8 @@
 """Numbers as people write them: 1234.5, 1,234.5, 1.234,5 and 1 234,5."""
 
+import math
+from decimal import Decimal
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -45,3 +48,11 @@ def plain_numbers(text: pa.Array, mark: str) -> pa.Array:
     thousands = "," if mark == "." else "."
     text = pc.replace_substring_regex(text, rf"^\+|[{thousands}{_SPACES}]", "")
     return pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
+
+
+def written(number: float | Decimal, options: FileOptions) -> str:
+    """A true number among text, with the mark that the text will be read by."""
+    if options.decimal != ",":
+        return str(number)
+    is_whole = math.isfinite(number) and number == int(number)
+    return str(int(number)) if is_whole else str(number).replace(".", ",")

@@ -46,3 +46,10 @@ def setting(name: str) -> str:
 def check_limit(place: object, count: int, limit: int, what: str) -> None:
     if count > limit:
         raise WardflowError(f"{place}: the limit is {limit:,} {what}. Export less at a time.")
+
+
+def cell_too_large(place: object) -> WardflowError:
+    return WardflowError(
+        f"{place}: the limit is {MAX_CELL_BYTES:,} bytes in a cell. "
+        "Look for a quote that is never closed, or leave out long text."
+    )

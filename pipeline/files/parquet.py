@@ -19,7 +19,8 @@ class ParquetFile(TableFile):
             metadata = pq.read_metadata(path)
         except (pa.ArrowInvalid, OSError):
             raise self._damaged() from None
-        check_limit(path, metadata.num_rows, MAX_ROWS, "rows")
+        self._rows = metadata.num_rows
+        self.require_at_most(MAX_ROWS)
         check_limit(path, metadata.num_columns, MAX_COLUMNS, "columns")
         self.schema = pa.schema(
             (field.name, _plain(field.type))
@@ -28,6 +29,9 @@ class ParquetFile(TableFile):
         )
         if len(set(self.schema.names)) < len(self.schema):
             raise WardflowError(f"{path}: two columns have the same name. Rename one.")
+
+    def require_at_most(self, rows: int) -> None:
+        check_limit(self.path, self._rows, rows, "rows")
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         try:

@@ -1,6 +1,5 @@
 """Opens a file of any supported kind and reads it as a typed table."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,9 +9,9 @@ import pyarrow.compute as pc
 from pipeline.errors import WardflowError, closest
 from pipeline.files.delimited import DelimitedFile
 from pipeline.files.header import match_name
-from pipeline.files.inference import NOT_AVAILABLE, infer
-from pipeline.files.numbers import is_number
-from pipeline.files.options import FileOptions
+from pipeline.files.inference import infer
+from pipeline.files.margins import refuse_units
+from pipeline.files.options import MAX_ROWS, FileOptions
 from pipeline.files.parquet import ParquetFile
 from pipeline.files.table_file import TableFile, TextFile
 from pipeline.files.workbook import WorkbookSheet
@@ -21,8 +20,6 @@ _DELIMITED = [kind + packed for kind in (".csv", ".tsv", ".txt") for packed in (
 _KINDS = {".parquet": ParquetFile, ".xlsx": WorkbookSheet} | dict.fromkeys(
     _DELIMITED, DelimitedFile
 )
-_TOTALS = re.compile(r"(grand )?totals?:?|sum|σύνολο|συνολο", re.IGNORECASE)
-_ROWS_JUDGED = 1000
 
 
 def table_suffix(path: Path) -> str | None:
@@ -46,6 +43,7 @@ def read_table(
     columns: Iterable[str] | None = None,
     names: Iterable[str] = (),
     options: FileOptions | None = None,
+    max_rows: int = MAX_ROWS,
 ) -> pa.Table:
     """Read CSV, Parquet or xlsx: all of it, or only `columns`. Those in `text` stay text.
 
@@ -59,13 +57,14 @@ def read_table(
     asked = [*names, *text, *(() if columns is None else wanted)]
     spelling = {match_name(name, known): name for name in asked}
     stays_text = {match_name(name, known) for name in text}
+    file.require_at_most(max_rows)
     table = file.reader(list(dict.fromkeys(found))).read_all()
     if isinstance(file, TextFile):
-        _refuse_margins(file.path, table)
+        refuse_units(file.path, table)
     typed = {}
     for name, values in zip(table.column_names, table.columns, strict=True):
         if name in stays_text and not pa.types.is_nested(values.type):
-            values = values.cast(pa.string())
+            values = _as_codes(values)
         elif isinstance(file, TextFile):
             values = infer(values, file.options, f'{file.path}: column "{name}"')
         typed[spelling.get(name, name)] = values
@@ -80,21 +79,11 @@ def _find(file: TableFile, name: str) -> str:
     )
 
 
-def _refuse_margins(path: Path, table: pa.Table) -> None:
-    """A row of units or of totals would turn numbers into text, or pass for a patient."""
-    if table.num_rows < 3:
-        return
-    for column in table.columns:
-        last = column[-1].as_py()
-        if last and _TOTALS.fullmatch(last) and pc.sum(pc.equal(column, last)).as_py() == 1:
-            raise WardflowError(f"{path}: the last row holds totals, not a record. Remove it.")
-    tops = [
-        column[0].as_py()
-        for column in table.columns
-        if pc.all(is_number(column.slice(1, _ROWS_JUDGED))).as_py()
-    ]
-    tops = [top for top in tops if top == "-" or (top and top.lower() not in NOT_AVAILABLE)]
-    if len(tops) > 1 and not is_number(pa.array(tops)).true_count:
-        raise WardflowError(
-            f"{path}: the row below the header holds units or more names, not a record. Remove it."
-        )
+def _as_codes(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """pandas and spreadsheets save whole numbers as 7.0 once a column has a gap."""
+    text = values.cast(pa.string())
+    if pc.any(pc.ends_with(text, ".0")).as_py():
+        whole = pc.replace_substring_regex(text, r"\.0$", "")
+        if pc.all(pc.ascii_is_decimal(whole)).as_py():
+            return whole
+    return text

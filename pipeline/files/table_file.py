@@ -11,7 +11,14 @@ import pyarrow.compute as pc
 from pipeline.errors import WardflowError
 from pipeline.files import formulas
 from pipeline.files.header import Row, is_blank, unnamed_column
-from pipeline.files.options import MAX_CELL_BYTES, MAX_ROWS, FileOptions, check_limit
+from pipeline.files.margins import TotalsWatch
+from pipeline.files.options import (
+    MAX_CELL_BYTES,
+    MAX_ROWS,
+    FileOptions,
+    cell_too_large,
+    check_limit,
+)
 
 _PADDING = " \t\r\n\0\xa0\u3000\ufeff"
 _CELLS_PER_BATCH = 500_000
@@ -26,13 +33,16 @@ class TableFile(ABC):
     @abstractmethod
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]: ...
 
+    def require_at_most(self, rows: int) -> None:  # noqa: B027 (a workbook's rows are few)
+        """Refuse a longer file before reading it."""
+
     def reader(self, columns: Sequence[str]) -> pa.RecordBatchReader:
         schema = pa.schema([self.schema.field(name) for name in columns])
         return pa.RecordBatchReader.from_batches(schema, self.batches(columns))
 
 
 class TextFile(TableFile):
-    """A file whose cells come as text: trimmed, null where empty, without blank rows."""
+    """A file whose cells come as text: trimmed, null where empty, without idle rows."""
 
     def __init__(self, path: Path, options: FileOptions, names: list[str]) -> None:
         self.path, self.options, self._names = path, options, names
@@ -44,7 +54,7 @@ class TextFile(TableFile):
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         position = {name: number for number, name in enumerate(self._names)}
-        rows = 0
+        rows, totals = 0, TotalsWatch(self.path)
         for cells in self._cells():
             rows += len(cells[0])
             check_limit(self.path, rows, MAX_ROWS, "rows")
@@ -53,12 +63,17 @@ class TextFile(TableFile):
                     raise unnamed_column(self.path, number + 1)
             chosen = [self._clean(name, cells[position[name]]) for name in columns]
             batch = pa.record_batch(chosen, names=list(columns))
-            blank = _blank_rows(cells)
-            yield batch.filter(pc.invert(blank)) if blank.true_count else batch
+            idle = _rows_holding(cells, [""] * len(cells))
+            if len(self.schema) > 1:  # files joined end to end repeat their header
+                idle = pc.or_(idle, _rows_holding(cells, self._names))
+            totals.see(cells, idle)
+            yield batch.filter(pc.invert(idle)) if idle.true_count else batch
+        totals.refuse()
 
     def _clean(self, name: str, cells: pa.Array) -> pa.Array:
         longest = pc.max(pc.binary_length(cells)).as_py() or 0
-        check_limit(f'{self.path}: column "{name}"', longest, MAX_CELL_BYTES, "bytes in a cell")
+        if longest > MAX_CELL_BYTES:
+            raise cell_too_large(f'{self.path}: column "{name}"')
         return formulas.restore(tidy(cells))
 
     def _transposed(self, rows: Iterable[tuple[int, Row]]) -> Iterator[list[pa.Array]]:
@@ -87,10 +102,10 @@ def tidy(text: pa.Array) -> pa.Array:
     return pc.if_else(empty, _NO_TEXT, text) if empty.true_count else text
 
 
-def _blank_rows(cells: list[pa.Array]) -> pa.BooleanArray:
-    blank = pa.repeat(True, len(cells[0]))
-    for column in cells:
-        blank = pc.and_(blank, pc.equal(pc.utf8_trim(column, _PADDING), ""))
-        if not blank.true_count:
+def _rows_holding(cells: list[pa.Array], texts: list[str]) -> pa.BooleanArray:
+    alike = pa.repeat(True, len(cells[0]))
+    for column, text in zip(cells, texts, strict=True):
+        alike = pc.and_(alike, pc.equal(pc.utf8_trim(column, _PADDING), text))
+        if not alike.true_count:
             break
-    return blank
+    return alike

@@ -13,6 +13,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from pipeline.errors import WardflowError, closest
 from pipeline.files.header import SAMPLE_ROWS, Row, find_header
+from pipeline.files.numbers import written
 from pipeline.files.options import FileOptions, check_limit, setting
 from pipeline.files.table_file import TextFile
 
@@ -23,7 +24,7 @@ _LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 
 class WorkbookSheet(TextFile):
     def __init__(self, path: Path, options: FileOptions) -> None:
-        self._sheet = _choose_sheet(path, options.sheet)
+        self._sheet, self.options = _choose_sheet(path, options.sheet), options
         head = list(islice(self._rows(), (options.header_row or 0) + SAMPLE_ROWS))
         self._header, names = find_header(path, head, options.header_row)
         super().__init__(path, options, names)
@@ -32,8 +33,8 @@ class WorkbookSheet(TextFile):
         return self._transposed(islice(enumerate(self._rows(), 1), self._header + 1, None))
 
     def _rows(self) -> Iterator[Row]:
-        if self._sheet.height:
-            yield from ([_text(cell) for cell in row] for row in self._sheet.iter_rows())
+        for row in self._sheet.iter_rows() if self._sheet.height else ():
+            yield [_text(cell, self.options) for cell in row]
 
 
 def sheet_names(path: Path) -> list[str]:
@@ -84,10 +85,12 @@ def _choose_sheet(path: Path, name: str | None) -> CalamineSheet:
     return tables[0]
 
 
-def _text(cell: object) -> str:
+def _text(cell: object, options: FileOptions) -> str:
     if isinstance(cell, float) and cell.is_integer():
         # Beyond 15 digits a spreadsheet has rounded it, which the exponent goes on showing.
         return str(int(cell)) if abs(cell) < 1e15 else f"{cell:.14e}"
+    if isinstance(cell, float):
+        return written(cell, options)
     if isinstance(cell, datetime) and cell.time() == time():
         return str(cell.date())
     return str(cell)

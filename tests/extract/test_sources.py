@@ -90,6 +90,18 @@ def test_the_same_hospital_in_files(kind, tmp_path, mapping):
     assert_is_the_hospital(source, mapping)
 
 
+def test_true_numbers_survive_the_decimal_comma_of_a_text_column(database, mapping):
+    url = database.run(
+        "create table t (id numeric(5, 1), x numeric(6, 3), y varchar(9))",
+        "insert into t values (7, 1.234, '1,234')",
+    )
+    columns = "x: {column: x, type: number}, y: {column: y, type: number}"
+    flat = f"files: {{decimal: ','}}\nflat: {{table: t, key: id, columns: {{{columns}}}}}"
+    result = harmonize(url, mapping(flat))
+    assert result.table.to_pylist() == [{"x": 1.234, "y": 1.234}]
+    assert result.records.to_pylist() == [["7"]]
+
+
 def test_all_tables_come_from_one_snapshot(database):
     database.run("create table a (x int)", "create table b (x int)", "insert into b values (1)")
     with workspace(None) as space, open_source(database.url, space) as source:

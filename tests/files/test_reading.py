@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from pipeline.errors import WardflowError
-from pipeline.files import FileOptions, read_table
+from pipeline.files import FileOptions, read_table, write_table
 
 CLEAN = 'name,weight,admitted,code\nΖωή,70.5,2020-01-05,01234\n"Doe, J",1081.25,2020-02-14,0420\n'
 EXPECTED = {
@@ -26,6 +26,7 @@ SAVED = {
     "title": "Admissions 2020\nExported,3 May\n\n" + CLEAN,
     "padded title": "Admissions,,,\n,,,\n" + CLEAN,
     "blank rows": CLEAN.replace("01234\n", "01234\n\n  \n,,,\n") + ",,,\n\n",
+    "joined exports": CLEAN.replace("01234\n", "01234\n\ufeffname,weight,admitted,code\n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "padded cells": CLEAN.replace("01234", " 01234  ").replace("code", "code "),
     "spaces after separators": CLEAN.replace(",", ", ").replace(",  ", ", "),
@@ -111,6 +112,7 @@ def test_an_ambiguous_file_names_the_setting_that_settles_it(
         ("a,b,c\n1,2,3\n4,5,6\nSECRET,7", "row 4 has 2 cells"),
         ('a,b\n1,x\n2,"SECRET\n3,z\n', "row 3 has a stray quote"),
         ("39,SECRET,13\n50,other,9\n", "holds values"),
+        ("SECRET,F,A1\nBo,M,A1\nCy,F,B2\n", "holds values"),
         ("a,b,c\nx,1,2\ny,3,4\nTotal,4,6\n", "totals"),
         ("a,b\nkg,cm\n1,2\n3,4\n", "units"),
         ("a,b,\n1,2,SECRET\n", "column 3 has values but no name"),
@@ -129,6 +131,54 @@ def test_a_broken_file_gets_one_message_without_its_values(read, content, messag
 def test_a_file_that_is_not_what_its_name_says_is_refused(read, name):
     with pytest.raises(WardflowError, match=name):
         read(CLEAN, name)
+
+
+def test_totals_are_noticed_in_a_column_that_is_not_read(read):
+    with pytest.raises(WardflowError, match="totals"):
+        read("name,age\nAnn,30\nBo,40\nΣύνολο:,70\n,\n", columns=["age"])
+    assert read("hip,age\nTotal,30\nPartial,40\nTotal,70\n")["age"] == [30, 40, 70]
+
+
+def test_a_column_may_be_named_after_one_of_its_values(read):
+    assert read("smoker,sex\nsmoker,F\nnever,M\n")["smoker"] == ["smoker", "never"]
+
+
+def test_whole_codes_lose_the_zero_that_pandas_gave_them(read):
+    assert read("ward,icd\n7.0,250.0\n7,250.1\n", text=["ward", "icd"]) == {
+        "ward": ["7", "7"],
+        "icd": ["250.0", "250.1"],
+    }
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.csv.gz", "in.parquet"])
+def test_too_many_rows_are_refused_before_they_are_read(tmp_path, name):
+    write_table(pa.table({"a": range(100)}), tmp_path / name)
+    assert len(read_table(tmp_path / name, max_rows=100)) == 100
+    with pytest.raises(WardflowError, match="limit is 99 rows"):
+        read_table(tmp_path / name, max_rows=99)
+
+
+def test_a_very_wide_file_is_refused_from_its_first_lines(read):
+    line = ",".join(["abcdefghijklmnopqrs"] * 100_000) + "\n"
+    with pytest.raises(WardflowError, match="10,000 columns"):
+        read(line.encode() * 6 + b"\xff")
+
+
+def test_a_sheet_that_reaches_too_far_is_refused_unopened(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD10000"] = "x"
+    book.save(tmp_path / "in.xlsx")
+    with pytest.raises(WardflowError, match="100,000,000 cells"):
+        read_table(tmp_path / "in.xlsx")
+
+
+def test_a_workbooks_true_numbers_survive_a_decimal_comma(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["k", "x"], ["a", 1.234], ["b", "70,5"]]:
+        book.active.append(row)
+    book.save(tmp_path / "in.xlsx")
+    table = read_table(tmp_path / "in.xlsx", options=FileOptions(decimal=","))
+    assert table["x"].to_pylist() == [1.234, 70.5]
 
 
 def test_a_workbook_reads_like_csv_and_asks_which_sheet(tmp_path):
