@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from pipeline.anonymize.hierarchy import Hierarchy, prefix_hierarchy
+from pipeline.anonymize.hierarchy import Hierarchy, prefix_hierarchy, without_lone_nodes
 from pipeline.anonymize.keys import Codes, rank
 from pipeline.anonymize.policy import MAX_CATEGORIES, MondrianPolicy
 from pipeline.anonymize.values import Kind, as_labels, as_numbers, kind_of
@@ -94,7 +94,7 @@ def _read(
             f"{MAX_CATEGORIES:,}. Shorten its codes, or leave it out if it is an identifier."
         )
     if name in policy.prefixes:
-        hierarchy = prefix_hierarchy(present)
+        hierarchy = without_lone_nodes(prefix_hierarchy(present))
     order = policy.ordered.get(name)
     if listed := hierarchy or order:
         known = {None, *listed}

@@ -1,15 +1,15 @@
 """Hierarchies of categories: ARX's CSV files, and the prefixes of codes."""
 
-import csv
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 from pipeline.anonymize.policy import MAX_CATEGORIES, MondrianPolicy
 from pipeline.errors import WardflowError
+from pipeline.files.lines import read_lines
 
 ROOT = "*"
 MAX_LEVELS = 32
-MAX_FILE_BYTES = 50_000_000
 
 # Each value's nodes, from the root down to the value itself.
 Hierarchy = dict[str, tuple[str, ...]]
@@ -22,8 +22,8 @@ def read_hierarchies(policy: MondrianPolicy) -> dict[str, Hierarchy]:
 def read_hierarchy(path: str | Path) -> Hierarchy:
     """Read lines of the form `value;parent;...;root`, without a header."""
     hierarchy: Hierarchy = {}
-    for number, cells in enumerate(_read_lines(Path(path)), 1):
-        upwards = [cell.strip() for cell in cells if cell.strip()]
+    for number, cells in enumerate(read_lines(Path(path), "hierarchy"), 1):
+        upwards = list(filter(None, cells))
         if not upwards:
             continue
         if not 2 <= len(upwards) <= MAX_LEVELS:
@@ -37,6 +37,8 @@ def read_hierarchy(path: str | Path) -> Hierarchy:
                 f"{path}: line {number}: an earlier line gives this value other ancestors. "
                 "Remove one of the two."
             )
+        if len(hierarchy) > MAX_CATEGORIES:
+            break
     if not 0 < len(hierarchy) <= MAX_CATEGORIES:
         raise WardflowError(f"{path}: a hierarchy holds 1 to {MAX_CATEGORIES:,} values.")
     if {nodes[0] for nodes in hierarchy.values()} != {ROOT}:
@@ -53,13 +55,10 @@ def prefix_hierarchy(codes: Iterable[str]) -> Hierarchy:
     }
 
 
-def _read_lines(path: Path) -> list[list[str]]:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise WardflowError(f"{path}: a hierarchy file is at most {MAX_FILE_BYTES:,} bytes.")
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            return list(csv.reader(file, delimiter=";"))
-    except OSError as error:
-        raise WardflowError(f"{path}: cannot read this hierarchy ({error.strerror}).") from None
-    except (UnicodeDecodeError, csv.Error):
-        raise WardflowError(f"{path}: save this hierarchy as CSV in UTF-8.") from None
+def without_lone_nodes(hierarchy: Hierarchy) -> Hierarchy:
+    """A node above one value is never a class's lowest, and long codes have millions of them."""
+    values_under = Counter(node for path in hierarchy.values() for node in path[1:-1])
+    return {
+        value: (ROOT, *(node for node in path[1:-1] if values_under[node] > 1), value)
+        for value, path in hierarchy.items()
+    }

@@ -14,7 +14,10 @@ from pipeline.anonymize.policy import Effort, MondrianPolicy
 from pipeline.anonymize.values import as_arrow, distinct_values
 from pipeline.errors import WardflowError
 
-NUMBER_OR_DATE = r"^([-+]?\d+([.,]\d+)*|\d{1,4}[-/]\d{1,2}[-/]\d{1,4}([ T].*)?)$"
+_NUMBER = r"[-+]?\d+([.,]\d+)*"
+_NUMBER_OR_DATE = rf"^({_NUMBER}|\d{{1,4}}[-/]\d{{1,2}}[-/]\d{{1,4}}([ T].*)?)$"
+_WITH_UNIT = rf"^([$€£] ?{_NUMBER}|{_NUMBER}( ?[%€£$]| \pL[\pL/]*|[a-z]{{2,}}))$"
+_FEW_CATEGORIES = 20
 
 
 def mondrian(
@@ -75,15 +78,25 @@ def make_policy(
 
 
 def _refuse_stray_text(name: str, column: pa.ChunkedArray) -> None:
-    """One stray word would turn numbers into categories, whose sets show every extreme value."""
+    """Numbers or dates left as text would be categories, whose sets show every extreme value."""
     if column.type not in (pa.string(), pa.large_string()):
         return
     places, texts = distinct_values(column)
-    measured = pc.match_substring_regex(texts, NUMBER_OR_DATE).to_numpy(zero_copy_only=False)
+    measured = pc.match_substring_regex(texts, _NUMBER_OR_DATE).to_numpy(zero_copy_only=False)
     if len(texts) / 2 < measured.sum() < len(texts):
         fix = "Correct it or empty it, or declare the column categorical"
         stray = np.append(~measured, False)[places]
         raise_for_rows(name, stray, "is text among numbers or dates", fix)
+    # Digits alone, as in 01234, are a code.
+    unread = pc.and_not(
+        pc.match_substring_regex(texts, f"{_NUMBER_OR_DATE}|{_WITH_UNIT}"),
+        pc.ascii_is_decimal(texts),
+    )
+    if unread.true_count > max(len(texts) / 2, _FEW_CATEGORIES):
+        raise WardflowError(
+            f'Column "{name}" holds numbers or dates as text. Write them without units, with one '
+            "decimal mark, and as real dates with four-digit years, or declare it categorical."
+        )
 
 
 def _patient_numbers(table: pa.Table, name: str) -> np.ndarray:

@@ -68,3 +68,15 @@ def test_bad_input_gives_one_message_and_no_file(wardflow, source, tmp_path, opt
 def test_the_input_is_never_overwritten(wardflow, source):
     assert wardflow("anonymize", source, source, "--qi", "age", "--k", "2").code == 1
     assert source.read_text() == STAYS
+
+
+@pytest.mark.parametrize("delimiter", [";", ",", "\t", ", "])
+def test_a_hierarchy_as_people_save_it_matches_the_table(wardflow, tmp_path, delimiter):
+    source, tree, out = (tmp_path / name for name in ("in.csv", "tree.csv", "out.parquet"))
+    source.write_text("ward,n\nΜΕΘ,1\nΠαθολογική,2\n", encoding="utf-8")
+    lines = "\ufeffΜΕΘ;Ιατρικά;*\r\nΠαθολογικη\u0301 ;Ιατρικά;*\r\n".replace(";", delimiter)
+    tree.write_text(lines, encoding="utf-8")
+
+    wardflow("anonymize", source, out, "--qi", "ward", "--k", "2", "--hierarchy", f"ward={tree}")
+
+    assert pq.read_table(out)["ward"].to_pylist() == ["Ιατρικά"] * 2

@@ -69,8 +69,9 @@ def test_a_policy_that_cannot_be_met_releases_nothing(table, settings, message):
     [
         (b"A;*\nB;*\n", "data row 3 and in 1 more is not in the hierarchy"),
         (b"A;x;*\nA;y;*\n", "line 2: an earlier line gives this value other ancestors"),
-        (b"A,*\n", "line 1: .* separated by semicolons"),
+        (b"A *\n", "line 1: .* separated by semicolons"),
         (b"", "holds 1 to"),
+        pytest.param(b"".join(b"%d;*\n" % n for n in range(100_001)), "100,000 values", id="long"),
         ("Ä;*".encode("cp1252"), "UTF-8"),
     ],
 )
@@ -85,6 +86,14 @@ def test_a_faulty_hierarchy_is_named(tmp_path, content, message):
     assert "SECRET" not in str(error.value)
 
 
+@pytest.mark.parametrize("spelling", ["{} kg", "{}.5%", "€ {}", "{}/01/24"])
+def test_measures_left_as_text_are_not_taken_for_categories(spelling):
+    table = pa.table({"x": [spelling.format(number) for number in range(1, 29)]})
+    with pytest.raises(WardflowError, match="holds numbers or dates as text"):
+        mondrian(table, "x", k=2)
+    assert mondrian(table, "x", k=2, categorical=["x"]).figures.classes > 1
+
+
 def test_a_column_of_mixed_types_is_named():
     with pytest.raises(WardflowError, match='"age" mixes types'):
         mondrian(pd.DataFrame({"age": [30, "?"]}), "age", k=2)
@@ -94,6 +103,10 @@ def test_input_past_the_limits_is_refused(monkeypatch):
     identifiers = pa.table({"id": range(MAX_CATEGORIES + 1)})
     with pytest.raises(WardflowError, match="100,001 categories"):
         mondrian(identifiers, "id", categorical=["id"])
+
+    measured = identifiers.append_column("lab", identifiers["id"])
+    with pytest.raises(WardflowError, match="t-closeness takes 100,000"):
+        mondrian(measured, "id", sensitive="lab", t=0.2)
 
     monkeypatch.setattr(anonymizer, "MAX_COLUMN_BYTES", 10)
     with pytest.raises(WardflowError, match="released sets would take"):

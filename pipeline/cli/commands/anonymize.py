@@ -54,6 +54,7 @@ def anonymize(
     as_json: AsJson = False,
 ) -> None:
     """Anonymize a file. Only the --qi, --sensitive, --keep and --target columns are written."""
+    from pipeline.anonymize.policy import MAX_ROWS
     from pipeline.anonymize.shorthand import anonymize_with_patient, make_policy
     from pipeline.files import check_writable, read_table, write_table
 
@@ -78,7 +79,7 @@ def anonymize(
     text = [*keys, *policy.declared_categories]
     columns = list(dict.fromkeys([*policy.columns, *keys]))
     log.info("Reading %s", source)
-    table = read_table(source, text=text, columns=columns, options=files)
+    table = read_table(source, text=text, columns=columns, options=files, max_rows=MAX_ROWS)
     if table.num_columns < len(columns):
         raise WardflowError("Two of the names given are the same column. A column has one role.")
     result = anonymize_with_patient(table, policy, patient)
