@@ -21,6 +21,11 @@ _ORDER = {
     "diagnoses": ("patient", "death", "encounter", "condition"),
     "flat": ("flat",),
 }
+_LISTED_PATIENTS = [("merge", "old"), ("merge", "new"), ("death", "patient")]
+_KNOWN_PATIENTS = [
+    ("patient", "key"),
+    *((n, "patient") for n in ("encounter", "condition", "flat")),
+]
 _EVENT_DATES = {
     "encounter": ("admitted", "discharged"),
     "flat": ("date",),
@@ -47,6 +52,8 @@ class Canonical:
     ) -> Dates:
         for name in dict.fromkeys([*self.entities, *self._order]):
             parser.create_view(name)
+        self._run("loosely")
+        self._match_spellings(parser.sql_type("patient key"))
         self._resolve_merges(parser.sql_type("patient key"))
         if "opt_out" in self.entities:
             self._run("opt_out")
@@ -62,6 +69,16 @@ class Canonical:
 
     def fetch(self, query: str) -> pa.Table:
         return self.db.sql(query).to_arrow_table()
+
+    def _match_spellings(self, key_type: str) -> None:
+        def keys(columns: list[tuple[str, str]]) -> str:
+            present = [(name, column) for name, column in columns if name in self.entities]
+            selects = [f"select {column} from parsed_{name}" for name, column in present]
+            return " union all ".join(selects) or f"select null::{key_type} where false"
+
+        listed = keys(_LISTED_PATIENTS if key_type == "varchar" else [])
+        sql = read_sql("harmonize/respelled").format(listed=listed, known=keys(_KNOWN_PATIENTS))
+        self.db.execute(sql)
 
     def _resolve_merges(self, key_type: str) -> None:
         pairs = []

@@ -1,17 +1,15 @@
 """Turns a field into SQL that gives its value and tells when that cannot be read."""
 
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import filterfalse
 
 import pyarrow as pa
 
 from pipeline.extract.workspace import literal
 from pipeline.files.inference import NOT_AVAILABLE
-from pipeline.harmonize.fields import FALSE, MISSING, TRUE, Column, Field, Role
+from pipeline.harmonize.fields import FALSE, MISSING, TRUE, Column, Field, Role, folded
 
 SQL_TYPES = {"text": "varchar", "integer": "bigint", "number": "double", "flag": "bigint"}
 SQL_TYPES |= {"boolean": "boolean", "date": "date", "time": "date", "birth date": "date"}
@@ -208,13 +206,9 @@ def _without_zero_fraction(spelled: str) -> str:
     return f"case when contains({spelled}, '.0') then {stripped} else {spelled} end"
 
 
-def _folding(codes: Collection[str]) -> str:
-    """SQL around {} that ignores letter case, unless that tells two of the codes apart.
-
-    Greek capitals carry no accents and no final sigma, so those go with the case.
-    """
-    bare = (unicodedata.normalize("NFD", code.casefold()) for code in codes)
-    if len({"".join(filterfalse(unicodedata.combining, code)) for code in bare}) < len(codes):
+def _folding(codes: dict[str, str]) -> str:
+    """SQL around {} that does what `folded` does, unless that confuses two meanings."""
+    if len(set(map(folded, codes))) < len({(folded(code), to) for code, to in codes.items()}):
         return "{}"
     if all(map(str.isascii, codes)):
         return "lower({})"

@@ -143,3 +143,9 @@ class StayColumn(Column):
 def _is_date_format(pattern: str) -> bool:
     known = re.fullmatch(r"([^%]|%[YymdbBHIMSfpaAj])+", pattern)
     return bool(known and re.search("%[Yy]", pattern))
+
+
+def folded(text: str) -> str:
+    """Without letter case, accents or a final sigma, none of which Greek capitals have."""
+    letters = unicodedata.normalize("NFD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))

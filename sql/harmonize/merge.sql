@@ -7,4 +7,9 @@ select
         when old is null or new is null then 'rejected: lacks one of its two patients'
         when old = new then 'excluded: merges a patient with itself'
     end as verdict
-from parsed_merge
+from (
+    select m.* replace (coalesce(o.known, m.old) as old, coalesce(n.known, m.new) as new)
+    from parsed_merge m
+    left join respelled o on o.listed = m.old
+    left join respelled n on n.listed = m.new
+)

@@ -78,6 +78,18 @@ def test_in_a_cycle_of_merges_the_key_with_a_record_survives(hospital):
     assert hospital.rows("SEX", "PREVADM_NO", more=merge) == [("Female", 0), ("Female", 1)]
 
 
+def test_merges_and_deaths_that_lost_their_leading_zeros_still_apply(hospital):
+    hospital.write(patients="id,sex,born,died; 001,F,1970,; 002,F,1970,; 03,M,1950,; 3,M,1950,")
+    hospital.write(merges="old,new; 1,2", deaths="who,day; 2,2020-01-12; 3,2020-01-02")
+    hospital.visits(
+        "a,001,2020-01-01,2020-01-02", "b,002,2020-01-10,2020-01-12", "c,03,2020-01-01,2020-01-02"
+    )
+    lists = "merge: {table: merges, old: old, new: new}\n"
+    result = hospital.run(lists + "death: {table: deaths, patient: who, date: day}\n")
+    assert result.patients.to_pylist() == ["002", "03"]
+    assert result.table["READMISSION_30_DAYS"].to_pylist() == [1, 0]
+
+
 def test_icd_codes_typed_on_a_greek_keyboard(hospital):
     hospital.visits().write(codes="who,code; 1,\u039910; 2,\u03b511.9")
     section = "condition: {table: codes, patient: who, code: code, system: icd10}\n"

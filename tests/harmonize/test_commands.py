@@ -63,3 +63,32 @@ def test_profile_does_not_take_the_rows_of_a_patients_results_for_patients(hospi
     hospital.visits("a,1,2020-01-01,2020-01-02")
     hospital.write(patient_results="; ".join(["id,who,test", *(f"{n},x,RARE" for n in range(20))]))
     assert "RARE" not in wardflow("profile", hospital.folder).out
+
+
+def test_profile_does_not_take_a_measurement_for_the_patients_number(hospital, wardflow):
+    hospital.write(patients="; ".join(["id,sex", *(f"{n},F" for n in range(100))]))
+    hospital.visits("a,1,2020-01-01,2020-01-02")
+    hospital.write(labs="; ".join(["test,level", *(f"RARE,{n % 15}" for n in range(40))]))
+    assert "RARE" not in wardflow("profile", hospital.folder).out
+
+
+def test_profile_drafts_a_greek_export_that_works(hospital, wardflow):
+    (hospital.folder / "patients.csv").unlink()
+    numbers = range(1, 31)
+    tables = {
+        "ΑΣΘΕΝΕΙΣ": ["ΑΜΚΑ;ΦΑΚΕΛΟΣ;ΠΑΤΡΟΣ;Τ.Κ.;ΦΥΛΟ"]
+        + [f"0101700{n:04};{n:05};ΗΛΙΑΣ;10431;ΘΗΛΥ" for n in numbers],
+        "ΝΟΣΗΛΕΙΕΣ": ["ΑΡ. ΠΕΡΙΣΤΑΤΙΚΟΥ;ΦΑΚΕΛΟΣ;ΕΙΣΑΓΩΓΗ;ΕΞΟΔΟΣ;ΤΥΠΟΣ"]
+        + [f"{m}/{n};{n:05};13/{m}/2020;15/{m}/2020;Εσωτερικός" for n in numbers for m in (1, 6)],
+        "ΣΥΓΧΩΝΕΥΣΕΙΣ": ["ΠΑΛΑΙΟΣ;ΝΕΟΣ", "2;3"],
+    }
+    for name, lines in tables.items():
+        (hospital.folder / f"{name}.csv").write_text("\r\n".join(lines), encoding="cp1253")
+
+    profiled = wardflow("profile", hospital.folder, "--encoding", "cp1253", "--json")
+
+    assert "10431" not in profiled.out
+    assert "ΗΛΙΑΣ" not in str(profiled.figures)
+    result = hospital.run(base=profiled.figures["mapping"])
+    assert len(result.patients.unique()) == 29
+    assert result.table["SEX"].unique().to_pylist() == ["Female"]

@@ -39,6 +39,7 @@ def read_column(hospital, field, cells, header="x"):
             ["ΑΝΔΡΑΣ", "Άνδρας", "ανδρας"],
             ["m", "m", "m"],
         ),
+        ("{column: x, codes: {Ab: a, AB: a}, otherwise: b}", ["ab"], ["a"]),
         ("{column: x, codes: {5: a, 5.0: b}}", ['"5,0"', "5.00", "5.0"], ["a", "a", "b"]),
         ("{column: x, type: date, missing: 0001-01-01}", ["0001-01-01 00:00:00"], [None]),
         ("{column: x, type: date}", ["13/1/2020 9:05:00 μμ"], [date(2020, 1, 13)]),

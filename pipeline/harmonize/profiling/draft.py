@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pipeline.documents import yaml_word
 from pipeline.files import FileOptions
 from pipeline.harmonize.entities import OUTCOMES, SEXES
+from pipeline.harmonize.fields import folded
 from pipeline.harmonize.profiling.layout import Layout
 from pipeline.harmonize.profiling.names import looks_like
 from pipeline.harmonize.profiling.policy import STAY_COLUMNS, PolicyDraft, draft_policy
@@ -16,17 +17,20 @@ from pipeline.harmonize.profiling.summary import TableSummary
 Lines = Iterator[str]
 _CHOICES = {"sex": SEXES, "outcome": OUTCOMES, "inpatient": ("yes", "no")}
 _GUESSES = {
-    "sex": {"f|female|woman|θ|θήλυ|γυναίκα|8532": "Female", "m|male|man|άρρεν|άνδρας|8507": "Male"},
+    "sex": {
+        "f|female|woman|θ|θηλυ|γυναικα|8532": "Female",
+        "m|male|man|αρρεν|αν[δτ]ρασ|8507": "Male",
+    },
     "inpatient": {
-        "i|ip|imp|inpatient|9201|262": "yes",
+        "i|ip|imp|inpatient|9201|262|εσωτερικ.*": "yes",
         "o|op|e|amb|ambulatory|outpatient|emer|emergency|wellness|urgentcare": "no",
-        "virtual|home|hospice|snf": "no",
+        "virtual|home|hospice|snf|εξωτερικ.*|τεπ": "no",
     },
     "outcome": {
-        "heal.*|cured|ίαση": "Healing",
-        "improve.*|βελτίωση": "Improvement",
-        "unchanged|no change|αμετάβλητη": "No change",
-        "worse.*|deteriorat.*|επιδείνωση": "Deterioration",
+        "heal.*|cured|ιαση": "Healing",
+        "improve.*|βελτιωση": "Improvement",
+        "unchanged|no change|αμεταβλητη|στασιμη": "No change",
+        "worse.*|deteriorat.*|επιδεινωση": "Deterioration",
     },
 }
 
@@ -78,7 +82,9 @@ class _Draft:
             yield f"  system: {_system(code)}  # icd9, icd10, other, or a column with codes"
         if merges := layout.table("merges"):
             yield from _section("merge", merges)
-            yield from (_required(name, None) for name in ("old", "new"))
+            yield from (
+                _required(name, merges.find(name, "text", "integer")) for name in ("old", "new")
+            )
         if opt_outs := layout.table("opt-outs"):
             yield from _section("opt_out", opt_outs)
             yield _required("patient", layout.patient_column(opt_outs))
@@ -101,7 +107,7 @@ class _Draft:
         yield _required("key", self._layout.patient_column(sample))
         yield from self._coded("sex", sample, sample.find("sex"))
         for name in ("born", "died"):
-            yield from _optional(name, sample.find(name, "date"))
+            yield from _optional(name, sample.find(name, "date", "empty"))
         for name in ("birth_year", "anchor_age", "anchor_year", "merged_into"):
             yield from _optional(name, column) if (column := sample.find(name)) else ()
         yield from _left_out(sample)
@@ -116,6 +122,7 @@ class _Draft:
         yield from self._coded("inpatient", sample, sample.find("inpatient"))
         yield from _optional("died", sample.find("fatal", "flag"))
         yield from self._coded("outcome", sample, sample.find("outcome"))
+        yield "  # exclude: {cancelled: COLUMN}"
         yield "  # extra: {WARD: COLUMN}"
         yield from _left_out(sample)
 
@@ -166,7 +173,7 @@ def _type(column: SampledColumn) -> str:
 
 def _guess(name: str, code: str) -> str | None:
     guesses = _GUESSES[name].items()
-    return next((to for known, to in guesses if re.fullmatch(known, code.lower())), None)
+    return next((to for known, to in guesses if re.fullmatch(known, folded(code))), None)
 
 
 def _section(name: str, sample: Sample) -> Lines:
