@@ -1,10 +1,14 @@
 """The errors a user sees. A message names the place, the rule and the fix, never a cell value."""
 
 import difflib
+import threading
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+# Set on Ctrl-C, which DuckDB turns into an error of its own, or swallows.
+interrupted = threading.Event()
 
 
 class WardflowError(Exception):
@@ -30,13 +34,23 @@ def without_patient_values() -> Iterator[None]:
     of causes that a traceback would print.
     """
     try:
-        yield
+        try:
+            yield
+        except Exception:
+            _stop_if_interrupted()
+            raise
+        _stop_if_interrupted()
     except WardflowError as error:
         raise error from None
     except MemoryError:
         raise WardflowError("Out of memory. Use a larger machine or a smaller table.") from None
     except Exception as error:
         raise WardflowError(_describe_foreign(error)) from None
+
+
+def _stop_if_interrupted() -> None:
+    if interrupted.is_set():
+        raise KeyboardInterrupt from None
 
 
 def _describe_foreign(error: Exception) -> str:

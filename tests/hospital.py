@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from pipeline.config.home import Home
 from pipeline.config.starter import starter_policy
 from pipeline.demo.home import MAPPING
 from pipeline.demo.hospital import Hospital
@@ -75,5 +76,6 @@ def make_site(home, new_database, stays=1000, seed=0, first_night=None, **settin
         "datasets": {"readmission": {"mapping": str(MAPPING), "policy": policy()}},
     } | settings
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    Home(home).simulated_marker.touch()  # so that its nights may lie in the future
     YAML().dump(settings, home / "wardflow.yaml")
     return SimulatedSite(home, source, settings["ledger"], settings["warehouse"])

@@ -26,7 +26,7 @@ from pipeline.cli.commands import (
     warehouse,
 )
 from pipeline.cli.output import progress_on_stderr
-from pipeline.errors import WardflowError, without_patient_values
+from pipeline.errors import WardflowError, interrupted, without_patient_values
 
 _PANELS = {
     "Running": [demo, setup, run, up],
@@ -57,7 +57,8 @@ for panel, modules in _PANELS.items():
 
 def main(arguments: Sequence[str] | None = None) -> None:
     # Unwinding on SIGTERM, as on Ctrl-C, stops the private database and removes work files.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, _interrupt)
     # Threads that spin while they wait make training many times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # The libraries make a million lasting objects, and searching those for garbage takes a second.
@@ -69,3 +70,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except WardflowError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    finally:
+        interrupted.clear()
+
+
+def _interrupt(*_: object) -> None:
+    interrupted.set()
+    raise KeyboardInterrupt

@@ -34,7 +34,8 @@ def release_lines(release: "ReleaseSummary") -> Iterator[str]:
         yield from (f"  Held:    {reason}" for reason in release.holds)
         yield f"  Next:    read the report, then `wardflow approve {release.id}` or `reject`."
     if release.state == "void":
-        yield "  It changed while it waited; the report says how. The next run makes a new one."
+        yield "  It changed while it waited; the report says how."
+        yield "  The next run makes a new one, but a rebuild or a refit must be asked for again."
 
 
 def evaluation_lines(evaluation: "Evaluation | None") -> Iterator[str]:

@@ -25,6 +25,14 @@ class Home:
         return self.path / "key"
 
     @property
+    def mark_file(self) -> Path:
+        return self.path / "ledger-mark"
+
+    @property
+    def simulated_marker(self) -> Path:
+        return self.path / "SIMULATED.txt"
+
+    @property
     def cluster_folder(self) -> Path:
         return self.path / "postgres"
 

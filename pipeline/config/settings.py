@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+from croniter import croniter
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -23,6 +24,7 @@ from pipeline.synthesize.policy import SynthesisPolicy
 
 Policy = MondrianPolicy | SynthesisPolicy
 _WAREHOUSE_COLUMNS = {"site", "release_id", "group_id", "copies", "copies_index"}
+_SYSTEM_COLUMNS = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}  # PostgreSQL's own
 _LONGEST_COLUMN_NAME = 59  # PostgreSQL's 63 bytes, less "_min"
 
 
@@ -90,7 +92,8 @@ class Dataset(Section):
         if self.table == "diagnoses" and not self.is_synthetic:
             raise ValueError("diagnoses are released only through synthesis; set method: tabddpm")
         for column in self.policy.columns:
-            if column.lower() in _WAREHOUSE_COLUMNS or len(column.encode()) > _LONGEST_COLUMN_NAME:
+            is_reserved = column.lower() in _WAREHOUSE_COLUMNS or column in _SYSTEM_COLUMNS
+            if is_reserved or len(column.encode()) > _LONGEST_COLUMN_NAME:
                 raise ValueError(
                     f'the warehouse cannot hold a column named "{column}", as it is reserved or '
                     f"over {_LONGEST_COLUMN_NAME} bytes long; rename it in the mapping"
@@ -116,6 +119,13 @@ class Settings(Section):
     work_days: float = Field(default=7, ge=1)
     airflow: AirflowSettings = AirflowSettings()
     datasets: dict[Name, Dataset] = Field(min_length=1)
+
+    @field_validator("schedule")
+    @classmethod
+    def _is_cron(cls, schedule: str | None) -> str | None:
+        if schedule is not None and not croniter.is_valid(schedule):
+            raise ValueError('use cron\'s notation, such as "0 2 * * *" for 02:00 every night')
+        return schedule
 
     def dataset(self, name: str) -> Dataset:
         if name not in self.datasets:

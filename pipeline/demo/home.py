@@ -9,12 +9,12 @@ from pipeline.errors import WardflowError
 
 SOURCE = "private:hospital"
 MAPPING = Path(__file__).parent / "mapping.yaml"
-_MARKER = "SIMULATED.txt"
 _FEWEST_STAYS_FOR_SYNTHESIS = 1000
 
 
 def ensure_demo_home(path: Path, stays: int) -> None:
-    home, marker = Home(path), path / _MARKER
+    home = Home(path)
+    marker = home.simulated_marker
     if not marker.exists() and path.exists() and any(path.iterdir()):
         raise WardflowError(
             f"{path} is not a demo's home, and the demo approves whatever it releases. "

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pwd
+import secrets
 import shlex
 import shutil
 import subprocess
@@ -79,6 +80,11 @@ class Cluster:
         if not self._data.exists():
             self._create()
         if self._answers():
+            if self._is_a_copy():
+                raise WardflowError(
+                    f"{self.folder} was copied while its database was running, and still points at "
+                    "the original. Stop Wardflow on the original home, and copy it again."
+                )
             return
         # A socket's path is limited to about 100 bytes, so it cannot live under the home.
         sockets = Path(tempfile.mkdtemp(prefix="wardflow-", dir="/tmp"))
@@ -92,7 +98,7 @@ class Cluster:
             raise
 
     def stop(self, mode: str = "fast") -> None:
-        if self._answers():
+        if self._answers() and not self._is_a_copy():
             sockets = self._socket_folder()
             self._run("pg_ctl", "data", "stop", "--timeout=600", f"--mode={mode}")
             shutil.rmtree(str(sockets), ignore_errors=True)
@@ -118,6 +124,19 @@ class Cluster:
         probe = [str(self._binaries / "pg_isready"), "-q", f"--port={_PORT}", f"--host={sockets}"]
         starting_or_ready = (0, 1)
         return subprocess.run([*probe, f"--username={OWNER}"]).returncode in starting_or_ready
+
+    def _is_a_copy(self) -> bool:
+        """Whether the server that answers reads other files than these."""
+        token, probe = secrets.token_hex(8), self._data / "wardflow.probe"
+        probe.write_text(token)
+        self._hand_over(probe)
+        try:
+            with closing(psycopg2.connect(self.url("postgres"))) as connection:
+                cursor = connection.cursor()
+                cursor.execute("select pg_read_file(%s, 0, 16, true)", [probe.name])
+                return cursor.fetchone() != (token,)
+        except psycopg2.OperationalError:  # it is starting or stopping
+            return False
 
     @cached_property
     def _binaries(self) -> Path:

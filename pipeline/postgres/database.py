@@ -21,6 +21,7 @@ Model = TypeVar("Model", bound=BaseModel)
 # Connection lost, deadlock, out of disk or memory, and server shutting down.
 _PASSING_TROUBLE = re.compile("08|40|53|57")
 _NOT_PERMITTED = "42501"
+_CANCELLED = "57014"
 
 
 def quoted(name: str) -> str:
@@ -125,6 +126,8 @@ class Database:
                 yield cursor
         except (DriverError, OSError) as error:
             state = getattr(error, "sqlstate", None)
+            if state == _CANCELLED and "user request" in str(error):
+                raise KeyboardInterrupt from None  # ADBC takes Ctrl-C, and cancels the statement
             if state == _NOT_PERMITTED:
                 raise WardflowError(
                     f"This role lacks a privilege it needs in {self.name}. "

@@ -34,11 +34,16 @@ def holds(ledger: Database, run: Run, synthetic: bool, shared: dict[str, int]) -
         reasons.append("It is this dataset's first release.")
     else:
         if run.options.rebuild:
-            reasons.append("It rebuilds the dataset, and so releases old records again.")
+            reasons.append(
+                "It rebuilds the dataset, and so releases old records again. Anyone who kept the "
+                "earlier rows can intersect them with these, which may leave fewer than k patients."
+            )
         if last.policy_digest != run.policy_digest:
             reasons.append("The policy has changed since the last release.")
         if last.mapping_digest != run.mapping_digest:
             reasons.append("The mapping has changed since the last release.")
+        if last.state == "withdrawn":
+            reasons.append("The release before it was withdrawn.")
         if synthetic:
             reasons.append("It comes from a newly trained generator.")
     since = history[history.index(last) + 1 :] if last else history

@@ -1,16 +1,19 @@
 """Which encounters and patients are in which group of which release."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.postgres.database import Database
 from pipeline.release.hashes import Hashes, Mask, column, distinct, is_in
 from pipeline.release.records import Records
 from pipeline.release.releases import Release
+
+_CHANGES_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,8 @@ class Members:
     groups: NDArray[np.int64]
     encounters: Hashes
     patients: Hashes
-    contents: Hashes
+    contents: Hashes  # as released
+    latest_contents: Hashes
     is_first: Mask  # of its record's encounters
 
     def __len__(self) -> int:
@@ -55,6 +59,7 @@ def read(ledger: Database, releases: list[Release]) -> Members:
         encounters=column(found, "encounter"),
         patients=column(found, "patient"),
         contents=found["content"].fill_null(0).to_numpy(),
+        latest_contents=pc.coalesce(found["revised"], found["content"], 0).to_numpy(),
         is_first=found["content"].is_valid().to_numpy(),
     )
 
@@ -93,16 +98,24 @@ def _add(
     ledger.append("ledger", "members", pa.table(added))
 
 
-def reassign(ledger: Database, releases: list[Release], encounters: Hashes, to: Hashes) -> None:
-    ledger.execute(
-        f"""
-        update ledger.members set patient = moved.patient
-        from unnest($1::bigint[], $2::bigint[]) as moved (encounter, patient)
-        where members.encounter = moved.encounter and {_among(releases)}
-        """,
-        encounters.tolist(),
-        to.tolist(),
-    )
+def change(
+    ledger: Database,
+    releases: list[Release],
+    encounters: Hashes,
+    field: Literal["patient", "revised"],
+    to: Hashes,
+) -> None:
+    for start in range(0, len(encounters), _CHANGES_AT_ONCE):
+        part = slice(start, start + _CHANGES_AT_ONCE)
+        ledger.execute(
+            f"""
+            update ledger.members set {field} = changed.value
+            from unnest($1::bigint[], $2::bigint[]) as changed (encounter, value)
+            where members.encounter = changed.encounter and {_among(releases)}
+            """,
+            encounters[part].tolist(),
+            to[part].tolist(),
+        )
 
 
 def drop_rereleased(ledger: Database, earlier: list[Release], replacement: Release) -> None:

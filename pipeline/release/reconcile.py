@@ -55,8 +55,7 @@ def settle(
     standing = identity.follow(ledger, dataset, before, before.of(out), source)
     now = replace(before, patients=standing.member_patients)
     moved = before.patients != now.patients
-    if moved.any():
-        members.reassign(ledger, known, now.encounters[moved], now.patients[moved])
+    members.change(ledger, known, now.encounters[moved], "patient", now.patients[moved])
 
     for release in known:
         if release.state in PROPOSED:
@@ -118,10 +117,12 @@ def _match(
     )
     missing = traceable.copy()
     missing[matched] = False
-    changed = traceable.copy()
-    changed[matched] &= (
-        now.contents[matched] != records.contents[records.row_of_encounter[in_ledger >= 0]]
-    )
+    tonight = now.latest_contents.copy()
+    tonight[matched] = records.contents[records.row_of_encounter[in_ledger >= 0]]
+    # Kept current, so that a record is recognized if it is later entered again under a new key.
+    revised = traceable & (tonight != now.latest_contents)
+    members.change(ledger, current, now.encounters[revised], "revised", tonight[revised])
+    changed = missing | traceable & (tonight != now.contents)
     re_entered, rows = _re_entered(now, missing, records, ~released)
     if len(rows):
         members.rekey(ledger, now.where(re_entered), records.take(rows))
@@ -142,7 +143,7 @@ def _re_entered(
     vanished = np.flatnonzero(missing)
     rows = np.flatnonzero(new) if len(vanished) else vanished
     found = positions(
-        numbered(now.patients[vanished] + now.contents[vanished]),
+        numbered(now.patients[vanished] + now.latest_contents[vanished]),
         numbered(records.patients[rows] + records.contents[rows]),
     )
     return vanished[found >= 0], rows[found[found >= 0]]

@@ -101,7 +101,21 @@ def latest_as_of(ledger: Database, dataset: str) -> date | None:
 
 def last_accepted(ledger: Database, dataset: str) -> Run | None:
     """The last run that read the source and found no error in it."""
-    query = f"select * from ledger.runs where {_REAL_RUN} and tally is not null"
+    return _last_tallied(ledger, dataset, "true")
+
+
+def baseline(ledger: Database, dataset: str) -> Run | None:
+    """The run to compare tonight with. A rebuild skips checks, so it counts only once it is out."""
+    is_unfinished = """
+        select state not in ('loading', 'loaded', 'withdrawn', 'replaced') and replaces_earlier
+        from ledger.releases where releases.id = runs.release_id
+    """
+    is_rebuild = "options ->> 'rebuild' = 'true'"
+    return _last_tallied(ledger, dataset, f"coalesce(({is_unfinished}), {is_rebuild}) is not true")
+
+
+def _last_tallied(ledger: Database, dataset: str, condition: str) -> Run | None:
+    query = f"select * from ledger.runs where {_REAL_RUN} and tally is not null and {condition}"
     return next(iter(ledger.models(Run, f"{query} order by id desc limit 1", dataset)), None)
 
 

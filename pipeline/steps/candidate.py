@@ -110,7 +110,9 @@ class Anonymized(Candidate):
 
     @cached_property
     def exposed(self) -> tuple[Records, np.ndarray]:
-        return self.batch.take(self.lineage), self.released[GROUP].to_numpy()
+        groups = np.zeros(len(self.batch), np.int32)
+        groups[self.lineage] = self.released[GROUP].to_numpy()
+        return self.batch, groups
 
     @property
     def columns(self) -> list[str]:
@@ -119,16 +121,14 @@ class Anonymized(Candidate):
     def _check_release(self) -> list[Finding]:
         from pipeline.validate.suites import check_anonymized
 
-        sources = self.exposed[0]
         assert self.protection.yardsticks
         return check_anonymized(
             self.released,
             self.policy,
             self.protection.yardsticks,
-            originals=sources.table,
-            patients=sources.patients,
+            originals=self.batch.table,
+            patients=self.batch.patients,
             source_rows=self.lineage,
-            batch_rows=len(self.batch),
         )
 
     def _cost_arguments(self) -> dict[str, Any]:
@@ -174,5 +174,5 @@ def read_candidate(handover: Handover, dataset: Dataset) -> Candidate:
         *handover.read_batch(),
         handover.read_protection(),
         handover.read_lineage(),
-        pq.ParquetFile(handover.release_file).read(),
+        handover.read_release(),
     )

@@ -8,6 +8,7 @@ from pipeline.errors import WardflowError
 from pipeline.harmonize import check_mapping
 from pipeline.steps.site import Site
 from pipeline.steps.snapshot import policy_problems, read_opt_outs
+from pipeline.steps.synchronize import disagreement, explain
 from pipeline.warehouse import roles
 
 
@@ -48,5 +49,5 @@ def _check_dataset(site: Site, name: str) -> None:
 
 
 def _check_warehouse(site: Site) -> None:
-    if roles.is_set_up(site.warehouse) and not roles.is_owner(site.warehouse):
-        roles.require_site(site.warehouse, site.settings.site)
+    if roles.is_set_up(site.warehouse) and (problem := explain(disagreement(site))):
+        raise WardflowError(problem)

@@ -5,8 +5,9 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from pipeline.postgres.database import Database
-from pipeline.release import audit, identity, members, releases, runs, withdrawal
-from pipeline.release.hashes import Hashes, distinct, is_in
+from pipeline.release import audit, identity, members, releases, runs, watched, withdrawal
+from pipeline.release.hashes import Hashes, column, distinct, is_in
+from pipeline.release.patient_list import refuse_annotated
 from pipeline.release.releases import LIVE, PROPOSED, RELEASED, Release
 from pipeline.steps.housekeeping import tidy
 from pipeline.steps.reporting import rewrite_report
@@ -32,7 +33,7 @@ class ErasureCost(BaseModel):
 
 
 def cost_of_erasing(site: Site, keys: pa.Array) -> ErasureCost:
-    patients = site.key.patients(keys)  # a new key's fingerprint must outlive the rollback
+    patients = _patients(site, keys)  # a new key's fingerprint must outlive the rollback
     with site.working_alone(), site.ledger.transaction(commit=False):
         return _erase_in_ledger(site, patients, audit.SYSTEM)
 
@@ -41,7 +42,7 @@ def erase(site: Site, keys: pa.Array, steward: str, comment: str = "") -> Erasur
     require_steward(site, steward)
     ledger = site.ledger
     with site.working_alone():
-        patients = site.key.patients(keys)
+        patients = _patients(site, keys)
         # First, so that no crash can leave their rows in the files of a run that goes on.
         runs.supersede(ledger, "An erasure removed its work files.")
         site.home.purge_work()
@@ -54,6 +55,17 @@ def erase(site: Site, keys: pa.Array, steward: str, comment: str = "") -> Erasur
         tidy(site, spare_unknown=False)
         apply_withdrawals(site)
     return cost
+
+
+def _patients(site: Site, keys: pa.Array) -> Hashes:
+    refuse_annotated(keys, site.key, lambda: _everyone(site), "The list")
+    return site.key.patients(keys)
+
+
+def _everyone(site: Site) -> Hashes:
+    released = column(site.ledger.table("select patient from ledger.members"), "patient")
+    unreleased = (watched.read(site.ledger, dataset)[1] for dataset in site.settings.datasets)
+    return np.concatenate([released, *unreleased])
 
 
 def _is_keyless(ledger: Database, release: Release) -> bool:

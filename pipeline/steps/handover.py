@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
@@ -40,20 +41,23 @@ class Handover:
     folder: Path
 
     @property
-    def release_file(self) -> Path:
-        return self.folder / "release.parquet"
-
-    @property
     def generator_file(self) -> Path:
         return self.folder / "generator.safetensors"
 
     def write_batch(self, batch: Records, plan: Plan) -> None:
-        pq.write_table(batch.pack(), self.folder / "batch.parquet")
+        _write(batch.pack(), self.folder / "batch.parquet")
         (self.folder / "plan.json").write_text(plan.model_dump_json())
 
     def read_batch(self) -> tuple[Records, Plan]:
         plan = Plan.model_validate_json((self.folder / "plan.json").read_text())
         return Records.unpack(pq.ParquetFile(self.folder / "batch.parquet").read()), plan
+
+    def write_release(self, table: pa.Table, groups: np.ndarray) -> None:
+        with_groups = table.add_column(0, GROUP, pa.array(groups, pa.int32()))
+        _write(with_groups, self.folder / "release.parquet")
+
+    def read_release(self) -> pa.Table:
+        return pq.ParquetFile(self.folder / "release.parquet").read()
 
     def write_lineage(self, lineage: np.ndarray) -> None:
         """For Mondrian, each released row's batch row. For synthesis, each batch row's role."""
@@ -67,3 +71,7 @@ class Handover:
 
     def read_protection(self) -> Protection:
         return Protection.model_validate_json((self.folder / "protection.json").read_text())
+
+
+def _write(table: pa.Table, path: Path) -> None:
+    pq.write_table(table, path, compression="none", write_statistics=False)

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from pipeline.errors import WardflowError
 from pipeline.release import approval, audit, identity, members, releases, runs
+from pipeline.release.patient_list import words_of
 from pipeline.release.releases import Release
 from pipeline.release.runs import Run
 from pipeline.steps.reporting import rewrite_report
@@ -17,6 +18,7 @@ from pipeline.steps.site import Site
 from pipeline.steps.snapshot import read_opt_outs, settle_again
 from pipeline.steps.step import step
 from pipeline.steps.synchronize import enter_warehouse, synchronize
+from pipeline.warehouse.load import require_room
 
 log = logging.getLogger(__name__)
 _SNAPSHOT_LIFE = timedelta(minutes=30)
@@ -50,6 +52,7 @@ def load_release(site: Site, release: Release, run: Run) -> Release:
         enter_warehouse(site)
         if release.state == "approved":
             synchronize(site)  # a ledger that is behind must be caught before this becomes final
+            require_room(site.warehouse, release.dataset, release.manifest)
             releases.move(ledger, release, "loading")
         log.info("%s: loading %s rows", release.dataset, f"{rows.num_rows:,}")
         synchronize(site, (release, rows))
@@ -79,7 +82,9 @@ def _snapshot_still_holds(site: Site, release: Release, run: Run) -> bool:
     settings = dataset.policy_digest(), site.mapping_of(dataset).digest
     if settings != (release.policy_digest, release.mapping_digest):
         return False
-    listed = identity.with_aliases(ledger, site.key.patients(read_opt_outs(site)))
+    opt_outs = read_opt_outs(site)
+    named = site.key.patients(pa.concat_arrays([opt_outs, words_of(opt_outs).flatten()]))
+    listed = identity.with_aliases(ledger, named)
     if len(listed) and members.count_shared_patients(ledger, listed, [release]):
         return False
     decision = approval.last_decision(ledger, release)

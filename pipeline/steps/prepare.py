@@ -1,5 +1,7 @@
 """Step 1: extract, harmonize, reconcile with the ledger, and choose what to release."""
 
+from datetime import date, timedelta
+
 import numpy as np
 
 from pipeline.anonymize.policy import MondrianPolicy
@@ -24,6 +26,7 @@ def prepare(site: Site, dataset: str, options: RunOptions) -> Run:
     with site.working_on(dataset):
         _ = site.key  # a changed key stops the run before anything is recorded
         _refuse_going_back(site, dataset, options)
+        _refuse_the_future(site, dataset, options)
         run = runs.start(site.ledger, dataset, options)
         with recording_failure(site, run):
             if options.dry_run:
@@ -64,6 +67,18 @@ def _refuse_going_back(site: Site, dataset: str, options: RunOptions) -> None:
         raise WardflowError(
             f"An earlier run of {dataset} saw the source as of {latest}, and a run cannot go back "
             "in time. Give that date or a later one."
+        )
+
+
+def _refuse_the_future(site: Site, dataset: str, options: RunOptions) -> None:
+    """One booked admission near that date would make every stay final, and freeze its label."""
+    tomorrow = date.today() + timedelta(1)  # the hospital's zone may be ahead of this machine's
+    if not options.as_of or options.as_of <= tomorrow or site.home.simulated_marker.exists():
+        return
+    if not site.mapping_of(site.settings.dataset(dataset)).closed:
+        raise WardflowError(
+            f"The as-of date {options.as_of} is in the future. Give today or an earlier day. If "
+            "the source is an extract with shifted dates, set `closed: true` in its mapping."
         )
 
 

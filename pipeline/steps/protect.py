@@ -1,14 +1,12 @@
 """Step 2: anonymize the batch, or fit a generator on it and draw the one sample."""
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from pipeline.anonymize.policy import MondrianPolicy, PolicyUnmetError
 from pipeline.release import runs
 from pipeline.release.records import Records
 from pipeline.release.runs import Run
-from pipeline.steps.handover import GROUP, Handover, Plan, Protection
+from pipeline.steps.handover import Handover, Plan, Protection
 from pipeline.steps.site import Site
 from pipeline.steps.step import step
 from pipeline.synthesize.policy import SynthesisPolicy
@@ -40,7 +38,8 @@ def _anonymize(batch: Records, policy: MondrianPolicy, plan: Plan, handover: Han
     assert plan.yardsticks
     yardsticks = Yardsticks.model_validate_json(plan.yardsticks)
     result = apply_policy(batch.table, policy, patients=batch.patients, yardsticks=yardsticks)
-    _write(handover, result.table, result.groups, result.source_rows)
+    handover.write_release(result.table, result.groups)
+    handover.write_lineage(result.source_rows)
     handover.write_protection(
         Protection(
             figures=result.figures.model_dump(mode="json"),
@@ -57,14 +56,10 @@ def _synthesize(batch: Records, policy: SynthesisPolicy, handover: Handover) -> 
     gate = run_gate(fitted, batch.table, sample, patients=batch.patients)
     if gate.passed:
         fitted.generator.save(handover.generator_file)
-    _write(handover, sample, np.zeros(sample.num_rows, np.int32), fitted.roles)
+    handover.write_release(sample, np.zeros(sample.num_rows, np.int32))
+    handover.write_lineage(fitted.roles)
     handover.write_protection(
         Protection(
             figures=fitted.figures.model_dump(mode="json"), gate=gate.model_dump(mode="json")
         )
     )
-
-
-def _write(handover: Handover, table: pa.Table, groups: np.ndarray, lineage: np.ndarray) -> None:
-    pq.write_table(table.add_column(0, GROUP, pa.array(groups, pa.int32())), handover.release_file)
-    handover.write_lineage(lineage)

@@ -4,11 +4,11 @@ from datetime import date
 
 from pipeline.release import audit, releases, runs
 from pipeline.release.key import create_key, load_key
-from pipeline.release.releases import LIVE, PROPOSED, RELEASED
+from pipeline.release.releases import LIVE, PROPOSED
 from pipeline.steps.housekeeping import tidy
 from pipeline.steps.site import Site
 from pipeline.steps.steward import require_steward
-from pipeline.steps.synchronize import Disagreement, compare, enter_warehouse, synchronize
+from pipeline.steps.synchronize import Disagreement, disagreement, leave_marks, synchronize
 from pipeline.validate.finding import Finding
 from pipeline.warehouse import holdings
 
@@ -31,14 +31,14 @@ _WAREHOUSE_BEHIND = (
 
 def diagnose(site: Site) -> list[str]:
     """What was lost and what recovering will do about it. Empty if nothing is wrong."""
-    return _consequences(_key_is_lost(site), _disagreement(site))
+    return _consequences(_key_is_lost(site), disagreement(site))
 
 
 def recover(site: Site, steward: str) -> list[str]:
     require_steward(site, steward)
     ledger, warehouse = site.ledger, site.warehouse
     with site.working_alone():
-        key_is_lost, found = _key_is_lost(site), _disagreement(site)
+        key_is_lost, found = _key_is_lost(site), disagreement(site)
         consequences = _consequences(key_is_lost, found)
         if not consequences:
             return []
@@ -56,7 +56,7 @@ def recover(site: Site, steward: str) -> list[str]:
         with warehouse.transaction():
             for holding in found.unknown:
                 holdings.remove_release(warehouse, holding)
-            holdings.set_ledger_mark(warehouse, site.settings.site, audit.latest_mark(ledger))
+            leave_marks(site)
         synchronize(site)
         tidy(site)
     return consequences
@@ -64,14 +64,8 @@ def recover(site: Site, steward: str) -> list[str]:
 
 def _key_is_lost(site: Site) -> bool:
     key = load_key(site.home.key_file)
-    fingerprint = site.ledger.value("select key_fingerprint from ledger.site")
+    fingerprint = site.ledger_fingerprint()
     return fingerprint is not None and (key is None or key.fingerprint != fingerprint)
-
-
-def _disagreement(site: Site) -> Disagreement:
-    enter_warehouse(site)
-    held = holdings.holdings(site.warehouse, site.settings.site)
-    return compare(site, held, releases.find(site.ledger, None, *RELEASED))
 
 
 def _consequences(key_is_lost: bool, found: Disagreement) -> list[str]:

@@ -34,11 +34,14 @@ class Site:
         ledger = self._resources.enter_context(connect(url, "the ledger"))
         migrate(ledger, "ledger")
         name = ledger.value("select name from ledger.site")
-        if name not in (None, self.settings.site):
+        if name in (None, self.settings.site):
+            return ledger
+        if ledger.value("select exists (select from ledger.releases)"):
             raise WardflowError(
                 f'{self.home.settings_file}: site: this ledger belongs to the site "{name}". '
                 "Set that name again, or give the new site a ledger of its own."
             )
+        ledger.execute("update ledger.site set name = $1", self.settings.site)
         return ledger
 
     @cached_property
@@ -54,7 +57,7 @@ class Site:
         """The key that the ledger's hashes were made with. A new ledger adopts or makes one."""
         with self.ledger.locked("key"), self.ledger.transaction():
             key = load_key(self.home.key_file)
-            fingerprint = self.ledger.value("select key_fingerprint from ledger.site")
+            fingerprint = self.ledger_fingerprint()
             if fingerprint is None:
                 key = key or create_key(self.home.key_file)
                 self.ledger.insert(
@@ -68,6 +71,9 @@ class Site:
                     "If it is lost for good, run `wardflow recover`."
                 )
             return key
+
+    def ledger_fingerprint(self) -> str | None:
+        return self.ledger.value("select key_fingerprint from ledger.site")
 
     def url(self, address: str) -> str:
         """`private:NAME` is a database in the home's own cluster."""

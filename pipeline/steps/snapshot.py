@@ -6,12 +6,14 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from pipeline.config.settings import Dataset
 from pipeline.errors import WardflowError, closest
 from pipeline.harmonize import Counts, Mapping, harmonize, read_keys
-from pipeline.release.patient_list import read_patient_list
+from pipeline.release.hashes import Hashes
+from pipeline.release.patient_list import read_patient_list, refuse_annotated
 from pipeline.release.reconcile import Reconciled, Settled, reconcile, settle
 from pipeline.release.records import Identities, Records, hash_identities, pseudonymize
 from pipeline.release.runs import Run
@@ -41,13 +43,15 @@ def take_snapshot(site: Site, run: Run, work: Path) -> Snapshot:
     policy_digest, key, opt_outs = dataset.policy_digest(), site.key, read_opt_outs(site)
     log.info("%s: extracting and harmonizing", name)
     harmonized = harmonize(**_reading(site, run, mapping, work), trust_as_of=False)
+    records, identities = pseudonymize(harmonized, key), hash_identities(harmonized, opt_outs, key)
+    _refuse_annotated(site, opt_outs, identities.owners, identities.merged_away, records.patients)
     is_dated = not mapping.closed and harmonized.latest_event is not None
     return Snapshot(
         dataset=name,
         mapping=mapping,
         policy_digest=policy_digest,
-        records=pseudonymize(harmonized, key),
-        identities=hash_identities(harmonized, opt_outs, key),
+        records=records,
+        identities=identities,
         counts=harmonized.counts,
         as_of=harmonized.as_of if is_dated else None,
         latest_event=harmonized.latest_event if is_dated else None,
@@ -73,8 +77,13 @@ def settle_again(site: Site, run: Run, work: Path) -> Settled:
     key, opt_outs = site.key, read_opt_outs(site)
     log.info("%s: looking for new opt-outs and merges", name)
     identities = hash_identities(read_keys(**_reading(site, run, mapping, work)), opt_outs, key)
+    _refuse_annotated(site, opt_outs, identities.owners, identities.merged_away)
     with site.ledger.transaction():
         return settle(site.ledger, name, identities, policy_digest, mapping.digest)
+
+
+def _refuse_annotated(site: Site, opt_outs: pa.Array, *known: Hashes) -> None:
+    refuse_annotated(opt_outs, site.key, lambda: np.concatenate(known), str(site.settings.opt_outs))
 
 
 def _checked_mapping(site: Site, name: str) -> Mapping:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import wraps
 
+import pyarrow as pa
+
 from pipeline.errors import TransientError, WardflowError, without_patient_values
 from pipeline.release import runs
 from pipeline.release.runs import Run
@@ -45,6 +47,7 @@ def step(work: Callable[[Site, Run], Run]) -> Callable[[Site, int], Run]:
                 message = "The policy changed during the run."
                 return runs.update(site.ledger, run, outcome="superseded", message=message)
             with recording_failure(site, run):
+                pa.default_memory_pool().release_unused()  # or the steps' peaks would add up
                 run = work(site, run)
             return finishing(site, run)
 

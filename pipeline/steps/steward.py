@@ -14,7 +14,7 @@ _SHORTEST_HASH = 8
 
 def find_proposed(site: Site, name: str | None) -> Release:
     """By release id or by dataset. With no name, the only one that awaits a decision."""
-    if name and name not in site.settings.datasets:
+    if name and name not in site.settings.datasets and not releases.find(site.ledger, name):
         return releases.get(site.ledger, name)
     found = releases.find(site.ledger, name, *PROPOSED)
     if not found:
@@ -40,6 +40,11 @@ def approve(
     if release.state == "approved":
         raise WardflowError(f"Release {release.id} is already approved. `wardflow run` loads it.")
     if release.state == "waiting":
+        if release.dataset not in site.settings.datasets:
+            raise WardflowError(
+                f"{site.home.settings_file} no longer has the dataset {release.dataset}. Put it "
+                f"back, or run `wardflow reject {release.id}`."
+            )
         approved_bytes(site, release)
     return _decide(site, release, "approved", steward, comment)
 

@@ -2,9 +2,11 @@
 
 from datetime import timedelta
 
+import numpy as np
+
 from pipeline.errors import WardflowError
-from pipeline.release import pool, releases, runs
-from pipeline.release.hashes import is_in
+from pipeline.release import identity, pool, releases, runs
+from pipeline.release.hashes import distinct, is_in
 from pipeline.release.reconcile import Reconciled
 from pipeline.release.releases import OPEN
 from pipeline.release.runs import Run, Tally
@@ -57,8 +59,10 @@ def _check_source(
     findings = []
     if snapshot.latest_event:
         findings.append(source.check_silence(snapshot.latest_event, run.night))
-    previous = runs.last_accepted(site.ledger, run.dataset)
+    previous = runs.baseline(site.ledger, run.dataset)
     findings += _check_opt_outs(snapshot, tally, previous)
+    if run.options.rebuild:
+        findings.append(source.check_barred_are_known(_barred_strangers(site, snapshot)))
     pending = releases.latest(site.ledger, run.dataset, *OPEN)
     is_rebuilding = run.options.rebuild or (pending and pending.replaces_earlier)
     if previous and previous.tally and not is_rebuilding:
@@ -83,6 +87,13 @@ def _check_opt_outs(snapshot: Snapshot, tally: Tally, previous: Run | None) -> l
         matches = any(is_in(known, identities.listed).any() for known in keys)
         findings.append(source.check_opt_outs_match(len(identities.listed), matches))
     return findings
+
+
+def _barred_strangers(site: Site, snapshot: Snapshot) -> int:
+    """Erased and listed keys that lead to no patient of the source."""
+    barred = np.concatenate([identity.erased_patients(site.ledger), snapshot.identities.listed])
+    present = np.concatenate([snapshot.identities.owners, snapshot.records.patients])
+    return int((~is_in(distinct(barred), identity.with_aliases(site.ledger, present))).sum())
 
 
 def _follow_arrivals(

@@ -11,6 +11,8 @@ import pyarrow as pa
 from pipeline.errors import WardflowError
 from pipeline.postgres.migrate import migrate
 from pipeline.release import audit, members, releases, withdrawal
+from pipeline.release.durable import write_durably
+from pipeline.release.key import load_key
 from pipeline.release.releases import LIVE, RELEASED, Release
 from pipeline.steps.site import Site
 from pipeline.warehouse import holdings, roles
@@ -30,13 +32,14 @@ class Disagreement:
 def synchronize(site: Site, incoming: tuple[Release, pa.Table] | None = None) -> None:
     """Apply withdrawals, and publish the incoming release if there is one."""
     warehouse, name = site.warehouse, site.settings.site
-    if not roles.is_set_up(warehouse) and not releases.find(site.ledger, None, *RELEASED):
+    is_unused = not roles.is_set_up(warehouse) and not releases.find(site.ledger, None, *RELEASED)
+    if is_unused and not site.home.mark_file.exists():
         return
     enter_warehouse(site)
     with warehouse.locked(f"warehouse {name}"):
         held = holdings.holdings(warehouse, name)
         known = releases.find(site.ledger, None, *RELEASED)
-        if problem := _explain(compare(site, held, known)):
+        if problem := explain(_compare(site, held, known)):
             with warehouse.transaction():  # taking rows out is safe whichever side is behind
                 _remove_withdrawn(site, held, known)
             raise WardflowError(problem)
@@ -46,8 +49,15 @@ def synchronize(site: Site, incoming: tuple[Release, pa.Table] | None = None) ->
                 publish(warehouse, name, release.dataset, release.id, release.manifest, rows)
                 held = holdings.holdings(warehouse, name)
             _remove_withdrawn(site, held, known)
-            holdings.set_ledger_mark(warehouse, name, audit.latest_mark(site.ledger))
+            leave_marks(site)
         _record_loads(site, held, known)
+
+
+def leave_marks(site: Site) -> None:
+    """In the home too, since one backup of the private cluster takes both databases back."""
+    mark = audit.latest_mark(site.ledger)
+    holdings.set_marks(site.warehouse, site.settings.site, mark, site.ledger_fingerprint() or "")
+    write_durably(site.home.mark_file, mark.encode())
 
 
 def enter_warehouse(site: Site) -> None:
@@ -55,26 +65,48 @@ def enter_warehouse(site: Site) -> None:
     roles.require_site(site.warehouse, site.settings.site)
 
 
-def compare(site: Site, held: dict[str, Holding], known: list[Release]) -> Disagreement:
-    mark = holdings.ledger_mark(site.warehouse, site.settings.site)
+def disagreement(site: Site) -> Disagreement:
+    enter_warehouse(site)
+    held = holdings.holdings(site.warehouse, site.settings.site)
+    return _compare(site, held, releases.find(site.ledger, None, *RELEASED))
+
+
+def _compare(site: Site, held: dict[str, Holding], known: list[Release]) -> Disagreement:
+    mark, fingerprint = holdings.marks(site.warehouse, site.settings.site)
+    at_home = site.home.mark_file.read_text() if site.home.mark_file.exists() else None
+    forgotten = {m for m in (mark, at_home) if m and not audit.has_mark(site.ledger, m)}
+    if mark in forgotten:
+        _refuse_another_homes_rows(site, fingerprint)
     ids = {release.id for release in known}
     present = {holding.release_id for holding in held.values() if not holding.withdrawn}
     absent = [r for r in known if r.state == "loaded" and r.id not in present]
     return Disagreement(
-        ledger_is_behind=mark is not None and not audit.has_mark(site.ledger, mark),
+        ledger_is_behind=bool(forgotten),
         unknown=[held[release_id] for release_id in sorted(present - ids)],
         missing=[release for release in absent if not _replacement(release, held, known)],
     )
 
 
-def _explain(found: Disagreement) -> str | None:
+def _refuse_another_homes_rows(site: Site, fingerprint: str | None) -> None:
+    """A recovery would take them for this site's own, and withdraw them."""
+    key, name = load_key(site.home.key_file), site.settings.site
+    own = (key and key.fingerprint, site.ledger_fingerprint())
+    if fingerprint and fingerprint not in own:
+        raise WardflowError(
+            f'The warehouse knows the site "{name}" with another key and another ledger. Give this '
+            f"home another `site` in {site.home.settings_file}, or restore that key or ledger. If "
+            "both are lost, the warehouse's owner can run `update wardflow.sites set "
+            f"key_fingerprint = null where name = '{name}'`; then run `wardflow recover`."
+        )
+
+
+def explain(found: Disagreement) -> str | None:
     if found.unknown or found.ledger_is_behind:
         unknown = ", ".join(holding.release_id for holding in found.unknown)
-        seen = f"holds releases ({unknown})" if unknown else "has seen events"
+        seen = f"releases in the warehouse ({unknown})" if unknown else "its own latest events"
         return (
-            f"The warehouse {seen} of this site that the ledger does not know, so records could be "
-            "released twice. Restore the ledger's latest backup, and check that no other hospital "
-            "uses this site's name. If there is no later backup, run `wardflow recover`."
+            f"The ledger does not know {seen}, so records could be released twice. Check its URL, "
+            "or restore its latest backup. If there is no later backup, run `wardflow recover`."
         )
     if found.missing:
         missing = ", ".join(release.id for release in found.missing)

@@ -17,7 +17,7 @@ from great_expectations.expectations.metrics.table_metric_provider import TableM
 from pipeline.anonymize import MondrianPolicy, Yardsticks, audit
 
 PATIENT, GROUP, SOURCE_ROW = "wardflow:patient", "group_id", "wardflow:source_row"
-ORIGINAL = "wardflow:original:"
+ORIGINAL = "wardflow:original:"  # these columns are in the batch's order
 
 
 def _table(engine: PandasExecutionEngine, domain: dict[str, Any]) -> pa.Table:
@@ -50,10 +50,10 @@ class ReleaseFaults(TableMetricProvider):
             groups=table[GROUP].to_numpy(),
         )
         original = pa.table({name: table[ORIGINAL + name] for name in policy.columns})
-        rows = np.arange(table.num_rows)
+        source_rows = table[SOURCE_ROW].to_numpy()
         return faults | {
-            "coverage": audit.uncovered(original, table, rows, policy),
-            "reconciliation": int((np.sort(table[SOURCE_ROW].to_numpy()) != rows).sum()),
+            "coverage": audit.uncovered(original, table, source_rows, policy),
+            "reconciliation": int((np.bincount(source_rows, minlength=len(table)) != 1).sum()),
         }
 
 

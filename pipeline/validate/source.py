@@ -54,7 +54,10 @@ def check_keys(released: int, deleted: int, deleted_before: int, unreleased: int
     if suspicious:
         observed += " If they were only given new keys, this would release them twice."
     if renumbered:
-        observed += " Restore the old keys, or run `wardflow rebuild`."
+        observed += (
+            " Restore the old keys, or run `wardflow rebuild`. If patients have new keys too, "
+            "first repeat every erasure and rewrite the opt-out list with the new keys."
+        )
     return Finding(
         name="keys",
         stage="source",
@@ -88,6 +91,21 @@ def check_opt_outs_match(listed: int, any_is_known: bool) -> Finding:
         observed="It does."
         if any_is_known
         else f"None of the {listed:,} keys in the opt-out file is a patient key of the source.",
+    )
+
+
+def check_barred_are_known(strangers: int) -> Finding:
+    """Under new keys, nothing would keep them out of a rebuild."""
+    return Finding(
+        name="barred patients",
+        stage="source",
+        description="Erased and opted-out patients are still known by their keys",
+        severity="warning",
+        passed=not strangers,
+        observed=f"{strangers:,} erased or opted-out keys match no patient in the source. If those "
+        "patients have new keys, they are in this release: erase them or list them again."
+        if strangers
+        else "They are.",
     )
 
 

@@ -33,17 +33,18 @@ def check_anonymized(
     originals: pa.Table,
     patients: np.ndarray,
     source_rows: np.ndarray,
-    batch_rows: int,
 ) -> list[Finding]:
-    """`originals`, `patients` and `source_rows` run along the released rows."""
+    """`originals` and `patients` are the batch. `source_rows` has each released row's origin."""
     expected = [
         own.GROUP,
         *(name for c in policy.columns for name in _released_as(c, policy, originals)),
     ]
-    shape = run_checks(_zero_copy_frame(released), _shape_checks(expected, batch_rows))
+    shape = run_checks(_zero_copy_frame(released), _shape_checks(expected, len(originals)))
+    if len(released) != len(originals):  # that blocks it, and the two cannot stand side by side
+        return shape
     evidence = {name: released[name] for name in released.column_names}
     evidence |= {own.ORIGINAL + name: originals[name] for name in policy.columns}
-    evidence |= {own.PATIENT: patients, own.SOURCE_ROW: source_rows}
+    evidence |= {own.PATIENT: patients[source_rows], own.SOURCE_ROW: source_rows}
     checks = list(_policy_checks(policy, yardsticks))
     return shape + run_checks(_zero_copy_frame(pa.table(evidence)), checks)
 

@@ -36,7 +36,7 @@ def export(warehouse: Database, view: View, path: Path, as_features: bool) -> tu
     if as_features:
         table = _features(table, view)
     table = table.take(np.repeat(np.arange(table.num_rows), stored["copies"].to_numpy()))
-    dictionary = path.with_name(f"{path.name.removesuffix('.gz').rsplit('.', 1)[0]}.dictionary.csv")
+    dictionary = path.with_name(f"{path.name}.dictionary.csv")
     write_table(table, path)
     write_table(_dictionary(table, view), dictionary)
     return table.num_rows, dictionary

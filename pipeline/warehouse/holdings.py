@@ -60,10 +60,16 @@ def remove_release(warehouse: Database, holding: Holding) -> None:
     )
 
 
-def ledger_mark(warehouse: Database, site: str) -> str | None:
-    """The latest event of the site's ledger that the warehouse has been told of."""
-    return warehouse.value("select ledger_mark from wardflow.sites where name = $1", site)
+def marks(warehouse: Database, site: str) -> tuple[str | None, str | None]:
+    """The ledger's latest event that the warehouse was told of, and the site key's fingerprint."""
+    [row] = warehouse.table("select * from wardflow.sites where name = $1", site).to_pylist()
+    return row["ledger_mark"], row["key_fingerprint"]
 
 
-def set_ledger_mark(warehouse: Database, site: str, mark: str) -> None:
-    warehouse.execute("update wardflow.sites set ledger_mark = $2 where name = $1", site, mark)
+def set_marks(warehouse: Database, site: str, ledger_mark: str, key_fingerprint: str) -> None:
+    warehouse.execute(
+        "update wardflow.sites set ledger_mark = $2, key_fingerprint = $3 where name = $1",
+        site,
+        ledger_mark,
+        key_fingerprint,
+    )

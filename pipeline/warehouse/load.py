@@ -4,11 +4,14 @@ import json
 
 import duckdb
 import pyarrow as pa
+from adbc_driver_manager import ProgrammingError
 
 from pipeline.errors import WardflowError
 from pipeline.postgres.database import Database, quoted
 from pipeline.resources import read_sql
 from pipeline.warehouse.manifest import SQL_TYPES, Manifest
+
+_NAME_IS_TAKEN = "42P07"
 
 
 def publish(
@@ -21,9 +24,7 @@ def publish(
 ) -> None:
     """`rows` holds `group_id` and the manifest's columns."""
     with warehouse.transaction():
-        view = warehouse.value(
-            "select wardflow.open_version($1, $2::jsonb)", dataset, json.dumps(manifest.layout)
-        )
+        view = _open_version(warehouse, dataset, manifest)
         table = f"stored.{quoted(view)}"
         sent = _distinct_rows(rows, manifest)
         names = ", ".join(map(quoted, sent.column_names))
@@ -46,6 +47,26 @@ def publish(
             manifest=manifest,
             row_count=manifest.rows,
         )
+
+
+def require_room(warehouse: Database, dataset: str, manifest: Manifest) -> None:
+    """Finds a clash of names while the release can still be rejected."""
+    with warehouse.transaction(commit=False):
+        _open_version(warehouse, dataset, manifest)
+
+
+def _open_version(warehouse: Database, dataset: str, manifest: Manifest) -> str:
+    try:
+        return warehouse.value(
+            "select wardflow.open_version($1, $2::jsonb)", dataset, json.dumps(manifest.layout)
+        )
+    except ProgrammingError as error:
+        if error.sqlstate != _NAME_IS_TAKEN:
+            raise
+        raise WardflowError(
+            f'The warehouse already has a table or view with the name that "{dataset}" needs. '
+            "Rename that one and run again, or reject the release and rename the dataset."
+        ) from None
 
 
 def _distinct_rows(rows: pa.Table, manifest: Manifest) -> pa.Table:

@@ -37,9 +37,8 @@ def find_view(warehouse: Database, name: str, version: int | None = None) -> Vie
     chosen = [view for view in found if version in (None, view.version)]
     if len(chosen) != 1:
         choices = ", ".join(f"{view.version} ({view.row_count:,} rows)" for view in found)
-        raise WardflowError(
-            f'The columns of "{name}" differ by version. Choose one with --version: {choices}.'
-        )
+        cause = "its columns differ by version" if chosen else f"version {version} has no rows"
+        raise WardflowError(f'"{name}": {cause}. Choose one with --version: {choices}.')
     return chosen[0]
 
 

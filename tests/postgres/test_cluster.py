@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -69,3 +70,15 @@ def test_a_refused_login_is_not_worth_retrying_and_hides_the_password(cluster):
 
     assert not isinstance(raised.value, TransientError)
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_copy_made_while_it_runs_does_not_drive_the_original(tmp_path):
+    with Cluster(tmp_path / "original").running() as original:
+        shutil.copytree(original.folder, tmp_path / "copy", ignore=shutil.ignore_patterns("base"))
+
+        with (
+            pytest.raises(WardflowError, match="copied while"),
+            Cluster(tmp_path / "copy").running(),
+        ):
+            pass
+        assert original.ensure_database("still_up")

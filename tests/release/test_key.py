@@ -29,6 +29,12 @@ def test_hashes_never_change_because_ledgers_hold_them():
     key = Key("k" * 32)
 
     assert key.fingerprint == "7b31f4f200c6f454e28fac2e88f6b66cb0dac1e0820738d6a2b884b3a1fb9cb2"
-    assert key.patients(pa.array(["0417", "Ασθενής-9"])).tolist() == [2980415787726294791, -5080508967163422515]
+    assert key.patients(pa.array(["0417", "Ασθενής-9"])).tolist() == [
+        2980415787726294791,
+        -5080508967163422515,
+    ]
     assert key.encounters(pa.array([417])).tolist() == [-8016238437328426867]
-    assert key.contents(pa.table({"AGE": [70, None], "SEX": ["Male"] * 2})).tolist() == [-4356703887815361606, -2519244505290717565]
+    assert key.contents(pa.table({"AGE": [70, None], "SEX": ["Male"] * 2})).tolist() == [
+        -4356703887815361606,
+        -2519244505290717565,
+    ]

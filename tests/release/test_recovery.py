@@ -1,5 +1,7 @@
 """Backups that are behind, and a key that is lost."""
 
+import shutil
+import subprocess
 import uuid
 
 import pytest
@@ -7,7 +9,7 @@ from psycopg2.extensions import parse_dsn
 
 from pipeline.errors import WardflowError
 from tests.hospital import execute
-from tests.release.ward import tags_of
+from tests.release.ward import Ward, tags_of
 
 
 @pytest.fixture
@@ -70,7 +72,7 @@ def test_a_ledger_that_forgot_only_an_erasure_is_noticed_and_still_erases(ward, 
     ward.erase(forgotten[0].patient)
     restore(ward, ledger=older)
 
-    with pytest.raises(WardflowError, match="has seen events"):
+    with pytest.raises(WardflowError, match="its own latest events"):
         ward.run()
     with pytest.raises(WardflowError, match="repeat it if you restore another"):
         ward.erase(second[0].patient)
@@ -146,3 +148,33 @@ def test_an_older_warehouse_loses_its_erased_rows_again_and_can_be_rebuilt(ward,
     ward.set_policy(quasi_identifiers=["AGE"])  # a new view, under the database's new name
     ward.release(rebuild=True)
     assert ward.tags() == sorted(ward.encounters.keys() - {erased[0].tag})
+
+
+def test_an_older_copy_of_the_private_cluster_stops_the_run(tmp_path, wardflow):
+    ward = Ward(tmp_path / "home", ledger=None, warehouse=None)
+    ward.release()
+    subprocess.run(["cp", "-a", ward.home / "postgres", tmp_path / "backup"], check=True)
+    ward.erase(next(iter(ward.patients)))
+    shutil.rmtree(ward.home / "postgres")
+    (tmp_path / "backup").rename(ward.home / "postgres")
+    ward.discharge(12)
+
+    with pytest.raises(WardflowError, match="its own latest events"):
+        ward.run(flush=True)
+
+    assert wardflow("recover", "--yes", "--home", ward.home).code == 0
+    assert "Repeat the erasures" in ward.run(flush=True).message
+
+
+def test_another_home_with_the_same_name_cannot_recover_the_rows_away(
+    ward, tmp_path, new_database, wardflow
+):
+    other, published = Ward(tmp_path / "other", new_database(), ward.warehouse), ward.tags()
+    other.write()
+
+    for command in (["check"], ["run"], ["recover", "--yes"]):
+        assert "another key and another ledger" in wardflow(*command, "--home", other.home).err
+    assert ward.tags() == published
+
+    other.configure(site="other")
+    assert wardflow("check", "--home", other.home).code == 0

@@ -24,16 +24,15 @@ def failed(findings):
     return {finding.name.removeprefix("expect_") for finding in findings if not finding.passed}
 
 
-def check(changes=None, patients=(1, 2, 3, 4), source_rows=(0, 1, 2, 3), batch_rows=4):
+def check(changes=None, patients=(1, 2, 3, 4), source_rows=(0, 1, 2, 3), batch=ORIGINAL):
     released = {name: cells for name, cells in (SOUND | (changes or {})).items() if cells}
     return check_anonymized(
         pa.table(released),
         POLICY,
         measure_yardsticks(ORIGINAL, POLICY).model_dump_json(),
-        originals=ORIGINAL,
+        originals=batch,
         patients=np.array(patients),
         source_rows=np.array(source_rows),
-        batch_rows=batch_rows,
     )
 
 
@@ -49,8 +48,8 @@ def check(changes=None, patients=(1, 2, 3, 4), source_rows=(0, 1, 2, 3), batch_r
             {"l_diversity", "t_closeness", "original_values_to_be_covered"},
         ),
         ({"changes": {"name": list("abcd")}}, {"table_columns_to_match_set"}),
-        ({"source_rows": (0, 1, 2, 2)}, {"each_record_once"}),
-        ({"batch_rows": 5}, {"table_row_count_to_equal"}),
+        ({"source_rows": (0, 1, 2, 1)}, {"each_record_once", "original_values_to_be_covered"}),
+        ({"batch": ORIGINAL.take([0, 1, 2, 3, 3])}, {"table_row_count_to_equal"}),
     ],
 )
 def test_a_faulty_release_fails_the_check_for_its_fault(fault, expected):

@@ -134,9 +134,9 @@ def test_export_writes_the_view_or_features_with_a_dictionary(warehouse, wardflo
     features = read_table("features.csv")
     assert features["AGE"].to_pylist() == [30, 30, 30, 70, 70]
     assert features["LABEL"].to_pylist() == [0, 0, 1, 0, 1]
-    meanings = {row["column"]: row for row in read_table("rows.dictionary.csv").to_pylist()}
+    meanings = {row["column"]: row for row in read_table("rows.parquet.dictionary.csv").to_pylist()}
     assert meanings["AGE_min"]["description"] == "The class's lower bound. Years."
-    described = read_table("features.dictionary.csv")["column"].drop_null().to_pylist()
+    described = read_table("features.csv.dictionary.csv")["column"].drop_null().to_pylist()
     assert described == features.column_names
 
 

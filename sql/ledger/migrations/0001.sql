@@ -56,7 +56,8 @@ create table ledger.members (
     group_id integer not null,
     encounter bigint not null,
     patient bigint not null,
-    content bigint -- digest of the record's values, on its first encounter only
+    content bigint, -- digest of the record's values, on its first encounter only
+    revised bigint  -- the same as last seen in the source, once that has changed
 );
 
 create table ledger.withdrawn_groups (

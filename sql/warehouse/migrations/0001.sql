@@ -15,7 +15,8 @@ end $$;
 create table wardflow.sites (
     name text primary key,
     role text not null,
-    ledger_mark text
+    ledger_mark text,
+    key_fingerprint text
 );
 
 create view wardflow.own_sites as
@@ -81,15 +82,15 @@ declare
     names text;
     definitions text;
 begin
-    select view_name into chosen from wardflow.versions
-    where dataset = dataset_name and layout = wanted;
+    select view_name into chosen from wardflow.versions -- with its columns in any order
+    where dataset = dataset_name and layout @> wanted and layout <@ wanted;
     if found then
         return chosen;
     end if;
 
     lock table wardflow.versions in share row exclusive mode;
     select view_name into chosen from wardflow.versions
-    where dataset = dataset_name and layout = wanted;
+    where dataset = dataset_name and layout @> wanted and layout <@ wanted;
     if found then -- another site made it while this one waited for the lock
         return chosen;
     end if;
@@ -145,7 +146,7 @@ begin
         grant usage on schema public, wardflow, stored to %1$I;
         grant select on all tables in schema wardflow to %1$I;
         grant execute on function wardflow.open_version to %2$I;
-        grant update (ledger_mark) on wardflow.sites to %2$I;
+        grant update (ledger_mark, key_fingerprint) on wardflow.sites to %2$I;
         grant insert, update (row_count, withdrawn_groups, withdrawn) on wardflow.releases to %2$I;
         grant insert, update (model) on wardflow.evaluations to %3$I;
         grant insert on wardflow.scores to %3$I;
