@@ -1,4 +1,4 @@
-"""Time and peak memory of `wardflow compare` on a long table, and on one that is wide too.
+"""Time and peak memory of `wardflow compare` on a small table, a long one, and a long, wide one.
 
 The tables are drawn from a seeded model with hidden factors, so no download is needed.
 """
@@ -62,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     options = parser(__doc__)
     options.add_argument("--only", type=int, metavar="COLUMNS", help="just this width")
     arguments = options.parse_args(argv)
-    cases = [(100_000, 15, ".csv"), (100_000, 1_071, ".csv")]
+    cases = [(1_000, 10, ".csv"), (100_000, 15, ".csv"), (100_000, 1_071, ".csv")]
 
     def rows() -> Iterator[list[Any]]:
         for case in [(300, 20, ".parquet")] if arguments.quick else cases:

@@ -17,14 +17,21 @@ from pipeline.evaluate import compare
 from pipeline.evaluate.augmentation import SHARES
 from pipeline.evaluate.comparison_result import Comparison
 from pipeline.synthesize import SynthesisPolicy, fit_generator
+from pipeline.synthesize.policy import ModelName
 
 REAL = "Real"
-GENERATORS = {"TabDDPM": "tabddpm", "medGAN": "medgan", "VAE": "vae", "corGAN": "corgan"}
+GENERATORS: dict[str, ModelName] = {
+    "TabDDPM": "tabddpm",
+    "medGAN": "medgan",
+    "VAE": "vae",
+    "corGAN": "corgan",
+}
 PUBLISHED_AUROC = {
     "Pima": {REAL: 0.79, "TabDDPM": 0.79, "medGAN": 0.72, "VAE": 0.57, "corGAN": 0.51},
     "ILPD": {REAL: 0.73, "TabDDPM": 0.73, "medGAN": 0.57, "VAE": 0.49, "corGAN": 0.44},
     "Stroke": {REAL: 0.81, "TabDDPM": 0.78, "medGAN": 0.68, "VAE": 0.46, "corGAN": 0.46},
 }
+PUBLISHED_MMD = {"Pima": 0.001, "ILPD": 0.001, "Stroke": 0.0007}  # TabDDPM's
 FIDELITY = {
     "Probability RMSE": "fidelity.probability_rmse",
     "Prediction RMSE": "fidelity.prediction_rmse",
@@ -87,6 +94,13 @@ def beside_published(runs: Runs) -> Iterator[list[Any]]:
         yield [table, name, *figures, f"{published:.2f}", f"{float(figures[-1]) - published:+z.2f}"]
 
 
+def mmd_beside_published(runs: Runs) -> Iterator[list[Any]]:
+    for table, comparisons in runs.items():
+        found = np.mean([comparison.tables[0].fidelity.mmd for comparison in comparisons])
+        published = PUBLISHED_MMD[table]
+        yield [table, f"{found:z.4f}", f"{published:g}", f"{found - published:+z.4f}"]
+
+
 def augmented(runs: Runs) -> Iterator[list[Any]]:
     for table, comparisons in runs.items():
         for found in comparisons[0].tables:
@@ -108,6 +122,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     first = ["Table", "Rows from"]
     print_table("Utility", [*first, *UTILITY, "Published", "Difference"], beside_published(runs))
     print_table("Fidelity", [*first, *FIDELITY], means(runs, FIDELITY))
+    print_table(
+        "TabDDPM's MMD", ["Table", "MMD", "Published", "Difference"], mmd_beside_published(runs)
+    )
     print_table("Privacy", [*first, *PRIVACY], means(runs, PRIVACY))
     shares = [f"{share:.0%}" for share in (0, *SHARES)]
     print_table("Mean F1 as balanced synthetic rows are added", [*first, *shares], augmented(runs))

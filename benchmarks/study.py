@@ -1,10 +1,12 @@
 """Paper A's full study on 117,181 simulated stays, against a plain scikit-learn loop.
 
 The loop would take days, so it runs on two of the 29 versions, with its SVC on samples of rows,
-and its total is extrapolated. The nightly scores follow and, with --data, a study of Diabetes-130.
+and its total is extrapolated. A small table and the nightly scores follow and, with --data, a study
+of Diabetes-130.
 """
 
 import math
+import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -23,7 +25,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.datasets import diabetes130
-from benchmarks.measure import Measured, measure, parser, print_table
+from benchmarks.measure import Measured, measure, measure_wardflow, parser, print_table
 from pipeline.anonymize import mondrian
 from pipeline.anonymize.encoder import ReleaseEncoder
 from pipeline.demo.timeline import DIED, OUTCOMES, draw_timeline
@@ -35,6 +37,7 @@ from pipeline.evaluate.cost import release_cost
 from pipeline.evaluate.cross_validation import cross_validate
 from pipeline.evaluate.folds import deal_patients
 from pipeline.evaluate.study_plan import PAPER_SETS
+from pipeline.files import write_table
 from pipeline.report.study import conclusions
 
 TARGET, PATIENT = "READMISSION_30_DAYS", "patient"
@@ -107,7 +110,7 @@ def svc_growth(version: pa.Table, rows: int) -> float:
     )
     labels = version[TARGET].to_numpy()
     small, large = (
-        measure(lambda size=size: PLAIN["SVC"].fit(matrix[:size], labels[:size])).cpu_seconds
+        measure(partial(PLAIN["SVC"].fit, matrix[:size], labels[:size])).cpu_seconds
         for size in (rows, 2 * rows)
     )
     return math.log2(large / small)
@@ -136,6 +139,18 @@ def against_plain_loop(table: pa.Table, svc_rows: int, folds: int) -> tuple[floa
     return sum(seconds.values()), svc
 
 
+def study_small_file(*flags: str) -> None:
+    """The whole command, where start-up and the overhead of each fit count most."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_table(readmission_table(1_000), source := Path(folder, "stays.csv"))
+        report = Path(folder, "study.html")
+        found = measure_wardflow(
+            "study", source, "--target", TARGET, "--patient", PATIENT, "--report", report, *flags
+        )
+    row = [found.cpu_seconds, found.peak_megabytes]
+    print_table("The command on 1,000 rows", ["CPU s", "Peak MB"], [row])
+
+
 def nightly_scores(sizes: Sequence[int]) -> Iterator[list[Any]]:
     for rows in sizes:
         table = readmission_table(rows)
@@ -151,13 +166,10 @@ def study_diabetes(folder: Path, settings: dict[str, Any]) -> None:
     data = diabetes130(folder)
     sets = [["age", "gender"], ["age", "gender", "race", "time_in_hospital"], data.features]
     frame = data.frame[[*data.features, data.target, data.patient]]
+    plan: dict[str, Any] = {"qi_sets": sets, "ks": [5, 11, 30]} | settings
     found = measure(
         lambda: study(
-            frame,
-            data.target,
-            patients=data.patient,
-            categorical=data.categorical,
-            **({"qi_sets": sets, "ks": [5, 11, 30]} | settings),
+            frame, data.target, patients=data.patient, categorical=data.categorical, **plan
         )
     )
     print(
@@ -168,15 +180,15 @@ def study_diabetes(folder: Path, settings: dict[str, Any]) -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     options = parser(__doc__)
-    options.add_argument("--only", choices=["simulated", "nightly", "diabetes130"])
+    options.add_argument("--only", choices=["simulated", "small", "nightly", "diabetes130"])
     arguments = options.parse_args(argv)
     rows, svc_rows, folds = (600, 300, 2) if arguments.quick else (117_181, 10_000, 10)
-    small = {"ks": [30], "folds": 2, "max_rows": 2_000, "synthesis": False}
+    small: dict[str, Any] = {"ks": [30], "folds": 2, "max_rows": 2_000, "synthesis": False}
     settings = small if arguments.quick else {}
     if arguments.only in (None, "simulated"):
         table = readmission_table(rows)
         others, svc = against_plain_loop(table, svc_rows, folds)
-        five = {"classifiers": list(PLAIN), "synthesis": False} | settings
+        five: dict[str, Any] = {"classifiers": list(PLAIN), "synthesis": False} | settings
         ours = measure(lambda: study(table, TARGET, patients=PATIENT, **five))
         versions, spent = len(ours.result.options), ours.cpu_seconds
         totals = {
@@ -189,6 +201,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             ["Study", "CPU s", "Against Wardflow"],
             ([name, total, total / spent] for name, total in totals.items()),
         )
+    if arguments.only in (None, "small"):
+        study_small_file(*["--k=30", "--folds=2", "--no-synthesis"] * arguments.quick)
     if arguments.only in (None, "nightly"):
         header = ["Rows", "A release's cost, CPU s", "Central scores, CPU s"]
         sizes = [rows] if arguments.quick else [300, rows, 1_000_000]

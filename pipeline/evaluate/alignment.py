@@ -13,10 +13,12 @@ from pipeline.evaluate.columns import (
     conform,
     is_number,
     require_columns,
+    require_patient_keys,
     require_usable,
     row_codes,
     spoilt_numbers,
 )
+from pipeline.evaluate.folds import patient_ids
 from pipeline.evaluate.identifiers import find_identifiers, left_out
 from pipeline.evaluate.privacy import repeated_identifiers
 
@@ -24,12 +26,22 @@ MIN_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Aligned:
-    """The tables without their identifiers."""
+class Side:
+    """One table without its identifiers. If it has no patient key, each row is a patient."""
 
-    real: pa.Table
-    holdout: pa.Table
-    synthetic: dict[str, pa.Table]
+    table: pa.Table
+    patients: np.ndarray  # dense ids
+
+    @property
+    def patient_count(self) -> int:
+        return int(self.patients.max()) + 1
+
+
+@dataclass(frozen=True)
+class Aligned:
+    real: Side
+    holdout: Side
+    synthetic: dict[str, Side]
     identifier_leaks: dict[str, list[str]]  # by synthetic table
     notes: list[str]
 
@@ -59,12 +71,19 @@ def align(
     # Any two tables may number their rows alike, so only the patient's key and text can tell.
     telling = real.select([*keys, *(n for n in identifiers if not is_number(real[n].type))])
     unused = [*drop, *keys, *identifiers]
-    real, held_out = _conformed(real, holdout, unused, categorical, "the holdout")
+    trained, held_out = _conformed(real, holdout, unused, categorical, "the holdout")
+
+    def side(table: pa.Table, source: pa.Table) -> Side:
+        has_keys = patient in source.column_names and not source[patient].null_count
+        return Side(table, patient_ids(source[patient] if has_keys else None, len(table)))
+
     return Aligned(
-        real=real,
-        holdout=held_out,
+        real=side(trained, real),
+        holdout=side(held_out, holdout),
         synthetic={
-            name: _conformed(real, table, unused, categorical, f'the table "{name}"')[1]
+            name: side(
+                _conformed(trained, table, unused, categorical, f'the table "{name}"')[1], table
+            )
             for name, table in given.items()
         },
         identifier_leaks={
@@ -94,8 +113,9 @@ def _conformed(
 
 def _count_patients(real: pa.Table, holdout: pa.Table, patient: str) -> int:
     """The real table's. None of them may be in the holdout."""
-    require_columns(real, [patient], "--patient, in the real table")
-    require_columns(holdout, [patient], "--patient, in the holdout")
+    for table, called in ((real, "the real table"), (holdout, "the holdout")):
+        require_columns(table, [patient], f"--patient, in {called}")
+        require_patient_keys(table, patient)
     keys = conform(real.select([patient]), holdout.select([patient]), [patient], "the holdout")
     trained, held_out = map(np.unique, np.split(row_codes(*keys), [len(real)]))
     if shared := len(np.intersect1d(trained, held_out)):

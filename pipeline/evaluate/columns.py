@@ -26,6 +26,13 @@ def require_columns(table: pa.Table, names: Iterable[str], role: str) -> None:
             raise WardflowError(f'{role}: column "{name}" is not in the table{hint}.')
 
 
+def require_patient_keys(table: pa.Table, column: str) -> None:
+    if empty := table[column].null_count:
+        raise WardflowError(
+            f'Column "{column}" is empty in {empty:,} rows. Give every row its patient.'
+        )
+
+
 def require_usable(table: pa.Table, called: str) -> None:
     if not len(table):
         raise WardflowError(f"{called} has no rows.")
@@ -34,12 +41,22 @@ def require_usable(table: pa.Table, called: str) -> None:
             f"{called} has {len(table):,} rows and {table.num_columns:,} columns; the limits are "
             f"{MAX_ROWS:,} and {MAX_COLUMNS:,}. Use a sample of its patients, or fewer columns."
         )
-    for field in table.schema:
-        if pa.types.is_nested(field.type):
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if not _is_plain(column):
             raise WardflowError(
-                f'{called} holds lists or records in column "{field.name}". Only numbers, dates, '
-                "flags and text can be evaluated. Leave it out with --drop."
+                f'{called} holds {column.type} in column "{name}". Only numbers, dates, flags and '
+                "text can be evaluated. Convert it, or leave it out with --drop."
             )
+
+
+def _is_plain(column: pa.ChunkedArray) -> bool:
+    if is_number(column.type):
+        return column.type != pa.float16()
+    try:
+        as_text(column)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return False
+    return True
 
 
 def spoilt_numbers(table: pa.Table, categorical: Collection[str]) -> Iterator[str]:
@@ -138,11 +155,15 @@ def representatives(ids: np.ndarray) -> np.ndarray:
     return rows
 
 
+def sample_places(rows: int, limit: int, seed: int) -> np.ndarray:
+    """At most `limit` positions in order, drawn without replacement."""
+    if rows <= limit:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(seed).choice(rows, limit, False))
+
+
 def sample_rows(table: pa.Table, limit: int, seed: int = 0) -> pa.Table:
-    """At most `limit` rows, drawn without replacement."""
-    if len(table) <= limit:
-        return table
-    return table.take(np.sort(np.random.default_rng(seed).choice(len(table), limit, False)))
+    return table if len(table) <= limit else table.take(sample_places(len(table), limit, seed))
 
 
 def conform(

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 MAX_TABLES = 12
 MAX_SEEDS = 20
 _LOPSIDED_AUC = 0.45
+_DOUBTFUL_OVERLAP, _REFUSED_OVERLAP = 0.1, 0.5
 
 
 def compare(
@@ -45,12 +46,13 @@ def compare(
     aligned = align(
         real, named, holdout, target=target, categorical=categorical, drop=drop, patient=patient
     )
-    real, tables, holdout = aligned.real, aligned.synthetic, aligned.holdout
+    trained, unseen = aligned.real, aligned.holdout
+    real, holdout = trained.table, unseen.table
 
     space, seed = Space(real), seeds[0]
     log.info("Measuring the holdout, as the reference")
     strangers = closeness(space, real, holdout, seed)
-    _require_unseen(real, strangers)
+    overlap = _check_unseen(real, strangers)
     useful = Usefulness(real, holdout, target, positive, space.width, seeds)
     resemblance = Resemblance(space, real, holdout, seed)
     reference = Reference(
@@ -61,21 +63,22 @@ def compare(
         utility=useful.of_real,
     )
     compared = []
-    for name, table in tables.items():
+    for name, made in aligned.synthetic.items():
+        table = made.table
         log.info("Measuring the privacy of %s", name)
         near = closeness(space, real, table, seed)
-        attack = membership(space, real, holdout, table, seed)
-        sizes = len(real), len(table), len(holdout)
+        attack = membership(space, real, holdout, table, seed, (trained.patients, unseen.patients))
+        sizes = trained.patient_count, made.patient_count, unseen.patient_count
         log.info("Measuring the fidelity of %s", name)
         compared.append(
             Compared(
                 name=name,
                 rows=len(table),
-                fidelity=resemblance.of_synthetic(table),
+                fidelity=resemblance.of_synthetic(table, (unseen.patients, made.patients)),
                 closeness=near,
                 membership=attack,
                 leaks=[
-                    *leaks(near, strangers, attack, rows=sizes),
+                    *leaks(near, strangers, attack, patients=sizes),
                     *aligned.identifier_leaks[name],
                 ],
                 utility=useful.of(table, name),
@@ -90,9 +93,10 @@ def compare(
         positive=useful.outcome.positive if useful.outcome else None,
         notes=[
             *aligned.notes,
+            *overlap,
             *_doubts(compared),
             *useful.notes,
-            *resemblance.notes(max(map(len, tables.values()))),
+            *resemblance.notes(max(table.rows for table in compared)),
         ],
         reference=reference,
         tables=compared,
@@ -120,12 +124,14 @@ def _doubts(compared: list[Compared]) -> Iterator[str]:
             )
 
 
-def _require_unseen(real: pa.Table, strangers: Closeness) -> None:
-    """New rows match old ones about as often as the old ones match each other."""
+def _check_unseen(real: pa.Table, strangers: Closeness) -> list[str]:
+    """New rows match old ones about as often as the old ones match each other. Returns notes."""
     rows = row_codes(real)
-    repeated = np.mean(np.bincount(rows)[rows] > 1)
-    if strangers.copies > repeated + 0.5:
-        raise WardflowError(
-            f"{strangers.copies:.0%} of the holdout's rows are in the real table too. The holdout "
-            "must be rows that the generator never saw: split them off before synthesis."
-        )
+    excess = strangers.copies - np.mean(np.bincount(rows)[rows] > 1)
+    fault = (
+        f"{strangers.copies:.0%} of the holdout's rows are in the real table too. The holdout "
+        "must be rows that the generator never saw: split them off before synthesis."
+    )
+    if excess > _REFUSED_OVERLAP:
+        raise WardflowError(fault)
+    return [fault] if excess > _DOUBTFUL_OVERLAP else []

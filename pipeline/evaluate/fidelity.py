@@ -5,18 +5,20 @@ Each function takes pandas or Arrow tables with the same columns. Text, and any 
 """
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.model_selection import PredefinedSplit, StratifiedKFold, cross_val_score
 
-from pipeline.evaluate.columns import Frame, codes, conform, is_number, numbers, sample_rows
+from pipeline.evaluate.columns import Frame, codes, conform, is_number, numbers, representatives
+from pipeline.evaluate.folds import sample_two_tables
 from pipeline.evaluate.trend import pair_errors
 
 _DETECTION_ROWS = 25_000
 _DETECTION_CELLS = 5_000_000
-_DETECTION_MIN_ROWS = 30
+_DETECTION_MIN_PATIENTS = 30
 _BOOSTING_MAX_CATEGORIES = 255
 
 
@@ -42,16 +44,25 @@ def trend_error(real: Frame, synthetic: Frame, categorical: Collection[str] = ()
 
 
 def detection_auc(
-    holdout: Frame, synthetic: Frame, categorical: Collection[str] = (), seed: int = 0
+    holdout: Frame,
+    synthetic: Frame,
+    categorical: Collection[str] = (),
+    seed: int = 0,
+    patients: tuple[Any, Any] = (None, None),
 ) -> float:
     """The 3-fold AUC of boosted trees telling synthetic rows from as many real ones that the
-    generator never saw. 0.5 is indistinguishable; NaN if there are too few rows to try."""
+    generator never saw. 0.5 is indistinguishable; NaN if there are too few rows to try.
+
+    `patients` has each table's keys, if any, so that the trees cannot win by knowing a patient.
+    """
     holdout, synthetic = conform(holdout, synthetic, categorical)
     limit = min(_DETECTION_ROWS, _DETECTION_CELLS // holdout.num_columns)
     rows = min(len(holdout), len(synthetic), limit)
-    if rows < _DETECTION_MIN_ROWS:
+    sides, ids = sample_two_tables((holdout, synthetic), patients, rows, (seed, seed + 1))
+    is_synthetic = np.repeat([0, 1], rows)
+    side_of_patient = is_synthetic[representatives(ids)]
+    if np.bincount(side_of_patient).min() < _DETECTION_MIN_PATIENTS:
         return np.nan
-    sides = sample_rows(holdout, rows, seed), sample_rows(synthetic, rows, seed + 1)
     features = np.column_stack(
         [_for_trees(*(side[name] for side in sides)) for name in holdout.column_names]
     )
@@ -59,8 +70,11 @@ def detection_auc(
         categorical_features=[not is_number(column.type) for column in holdout.columns],
         random_state=seed,
     )
-    folds = StratifiedKFold(3, shuffle=True, random_state=seed)
-    is_synthetic = np.repeat([0, 1], rows)
+    fold_of_patient = np.empty(len(side_of_patient), np.int64)
+    dealer = StratifiedKFold(3, shuffle=True, random_state=seed)
+    for fold, (_, tested) in enumerate(dealer.split(side_of_patient, side_of_patient)):
+        fold_of_patient[tested] = fold
+    folds = PredefinedSplit(fold_of_patient[ids])
     return float(
         cross_val_score(detective, features, is_synthetic, cv=folds, scoring="roc_auc").mean()
     )

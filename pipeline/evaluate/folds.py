@@ -1,11 +1,13 @@
 """Dealing rows into folds so that no patient is on both sides and every fold has both classes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from pipeline.errors import WardflowError
-from pipeline.evaluate.columns import dense_ids
+from pipeline.evaluate.columns import dense_ids, sample_places
 
 
 def patient_ids(patients: Any, rows: int) -> np.ndarray:
@@ -15,6 +17,21 @@ def patient_ids(patients: Any, rows: int) -> np.ndarray:
     if len(patients) != rows:
         raise WardflowError(f"There are {len(patients):,} patient keys for {rows:,} rows.")
     return dense_ids(patients) if rows else np.arange(0)
+
+
+def sample_two_tables(
+    tables: Sequence[pa.Table], patients: Sequence[Any], limit: int, seeds: Sequence[int]
+) -> tuple[list[pa.Table], np.ndarray]:
+    """A sample of each table, and dense patient ids for the samples laid end to end.
+
+    `patients` has each table's keys, or None. The tables have no patient in common.
+    """
+    samples, ids = [], []
+    for side, (table, keys, seed) in enumerate(zip(tables, patients, seeds, strict=True)):
+        places = sample_places(len(table), limit, seed)
+        samples.append(table.take(places))
+        ids.append(patient_ids(keys, len(table))[places].astype(np.int64) + (side << 32))
+    return samples, np.unique(np.concatenate(ids), return_inverse=True)[1]
 
 
 def patients_per_class(patients: np.ndarray, labels: np.ndarray) -> tuple[int, int]:

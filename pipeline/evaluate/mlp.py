@@ -15,9 +15,15 @@ BATCH = 256
 EPOCHS = 30
 MIN_STEPS, MAX_STEPS = 100, 400
 _SCORING_BLOCK = 16_384
-_ADAMW: dict[str, Any] = dict(
-    beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0.1, amsgrad=False, maximize=False, fused=True
-)
+_ADAMW: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0.1,
+    "amsgrad": False,
+    "maximize": False,
+    "fused": True,
+}
 
 
 def mlp(train: Examples, test: np.ndarray, seed: int) -> np.ndarray:

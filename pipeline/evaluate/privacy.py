@@ -1,6 +1,7 @@
 """Paper B's privacy measures, each beside what real strangers or blind guessing would score."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,7 @@ from pydantic import BaseModel
 
 from pipeline.compute.distances import nearest_neighbours
 from pipeline.evaluate.columns import as_text, codes, row_codes, sample_rows
+from pipeline.evaluate.folds import sample_two_tables
 from pipeline.evaluate.metrics import Z_95, Estimate, Scored
 from pipeline.evaluate.space import Space
 
@@ -48,9 +50,16 @@ def closeness(space: Space, real: pa.Table, other: pa.Table, seed: int) -> Close
 
 
 def membership(
-    space: Space, real: pa.Table, holdout: pa.Table, synthetic: pa.Table, seed: int
+    space: Space,
+    real: pa.Table,
+    holdout: pa.Table,
+    synthetic: pa.Table,
+    seed: int,
+    patients: tuple[Any, Any] = (None, None),
 ) -> Membership:
-    sides = [space.points(sample_rows(rows, MAX_QUERIES // 2, seed)) for rows in (real, holdout)]
+    """`patients` has the keys of the real table and of the holdout, if any."""
+    samples, ids = sample_two_tables((real, holdout), patients, MAX_QUERIES // 2, (seed, seed))
+    sides = list(map(space.points, samples))
     distances = _closest(space, np.concatenate(sides), synthetic)
     is_member = np.repeat([1, 0], [len(side) for side in sides])
     weights = np.where(is_member, len(real) / len(sides[0]), len(holdout) / len(sides[1]))
@@ -61,24 +70,24 @@ def membership(
     return Membership(
         mir=f1.max(),
         mir_by_chance=f1[-1],
-        auc=Scored.of(-distances, is_member).auc_estimate(),
+        auc=Scored.of(-distances, is_member).auc_estimate(ids),
         members_among_nearest=nearest[is_member == 1].mean(),
         strangers_among_nearest=nearest[is_member == 0].mean(),
     )
 
 
 def leaks(
-    near: Closeness, strangers: Closeness, attack: Membership, *, rows: tuple[int, int, int]
+    near: Closeness, strangers: Closeness, attack: Membership, *, patients: tuple[int, int, int]
 ) -> Iterator[str]:
-    """The signs of a leak, in words. `rows` counts the real, synthetic and holdout tables."""
-    real_rows, synthetic_rows, holdout_rows = rows
-    if _more_copies(near.copies, synthetic_rows, strangers.copies, holdout_rows):
+    """The signs of a leak, in words. `patients` counts the real, synthetic and holdout tables'."""
+    trained, made, unseen = patients
+    if _more_copies(near.copies, made, strangers.copies, unseen):
         yield (
             f"{near.copies:.1%} of its rows equal a real row, against {strangers.copies:.1%} of "
             "the holdout's."
         )
     auc, members, others = attack.auc, attack.members_among_nearest, attack.strangers_among_nearest
-    tried = [min(count, MAX_QUERIES // 2) for count in (real_rows, holdout_rows)]
+    tried = [min(count, MAX_QUERIES // 2) for count in (trained, unseen)]
     if auc.value > max(_LEAKY_AUC, 0.5 + (auc.value - auc.low) * _STANDARD_ERRORS / Z_95):
         yield f"Its rows tell training rows from others with an AUC of {auc.value:.2f}."
     elif members > _LEAKY_RATIO * others and _beyond_luck(members, tried[0], others, tried[1]):

@@ -34,12 +34,14 @@ class Resemblance:
         """Without prediction and detection, which need the holdout as their judge."""
         return self._distributions(self._holdout)
 
-    def of_synthetic(self, table: pa.Table) -> Fidelity:
+    def of_synthetic(self, table: pa.Table, patients: tuple[np.ndarray, np.ndarray]) -> Fidelity:
+        """`patients` has the ids of the holdout and of the table."""
         found = self._distributions(table)
         f1 = self._prediction.f1_scores(self._points(table, self._prediction_rows))
         found.column_f1 = f1.tolist()
         found.prediction_rmse = _rmse(f1, self.real_f1) if len(f1) else None
-        found.detection_auc = measured(detection_auc(self._holdout, table, seed=self._seed))
+        detection = detection_auc(self._holdout, table, seed=self._seed, patients=patients)
+        found.detection_auc = measured(detection)
         return found
 
     def notes(self, synthetic_rows: int) -> Iterator[str]:

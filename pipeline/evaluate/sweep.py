@@ -21,6 +21,7 @@ from pipeline.evaluate.columns import (
     dense_ids,
     is_number,
     require_columns,
+    require_patient_keys,
     require_usable,
     sample_rows,
     spoilt_numbers,
@@ -139,11 +140,8 @@ def _usable_table(
         require_columns(table, names, role)
     if target in [*key, *drop]:
         raise WardflowError(f'The target "{target}" cannot also be dropped or be the patient key.')
-    if key and table[patients].null_count:
-        raise WardflowError(
-            f'Column "{patients}" is empty in {table[patients].null_count:,} rows. '
-            "Give every row its patient."
-        )
+    if key:
+        require_patient_keys(table, patients)
     kept = table.drop_columns(list({*key, *drop}))
     require_usable(kept, "The table")
     columns = {

@@ -1,6 +1,7 @@
 """How well a synthetic table keeps the relation between every pair of columns."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from pipeline.evaluate.columns import codes, is_number, numbers
 
 BINS = 10
 _BLOCK_CELLS = 4_000_000
+_MEASURES_AT_ONCE = 50
 # A sparse product does about this many times fewer multiplications a second than a dense one.
 _DENSE_ADVANTAGE = 100
 
@@ -21,9 +23,15 @@ def pair_errors(real: pa.Table, synthetic: pa.Table) -> np.ndarray:
     the total variation distance between its contingency tables, with numbers in ten bins.
     """
     measured = [i for i, column in enumerate(real.columns) if is_measure(column)]
+    categories = sorted(set(range(real.num_columns)) - set(measured))
     errors = np.empty((real.num_columns, real.num_columns))
-    if len(measured) < real.num_columns:
-        errors = _contingency_errors(real, synthetic, set(measured))
+    if categories:
+        left = _Levels.of(real, synthetic, categories, binned=False)
+        errors[np.ix_(categories, categories)] = _contingency_errors(left, left)
+        for start in range(0, len(measured), _MEASURES_AT_ONCE):
+            batch = measured[start : start + _MEASURES_AT_ONCE]
+            mixed = _contingency_errors(left, _Levels.of(real, synthetic, batch, binned=True))
+            errors[np.ix_(categories, batch)], errors[np.ix_(batch, categories)] = mixed, mixed.T
     if measured:
         expected = _correlations(real.select(measured))
         # A column that has collapsed to a constant has lost its correlations.
@@ -63,28 +71,45 @@ def _mean(values: np.ndarray) -> float:
     return float(np.nansum(values) / max(1, np.isfinite(values).sum()))
 
 
-def _contingency_errors(real: pa.Table, synthetic: pa.Table, measured: set[int]) -> np.ndarray:
-    """All pairs at once, from co-occurrence counts of every level but each column's commonest.
+@dataclass(frozen=True)
+class _Levels:
+    """Some columns as a 0/1 matrix of every level but each column's commonest.
 
-    The cells that involve a commonest level follow from the margins. Leaving them out keeps a
-    table of a thousand rare codes sparse.
+    Leaving those out keeps a table of a thousand rare codes sparse.
     """
-    indicators = [
-        _indicators(_levels(real.column(i), synthetic.column(i), i in measured))
-        for i in range(real.num_columns)
-    ]
-    owner = np.repeat(np.arange(len(indicators)), [block.shape[1] for block in indicators])
-    membership = sparse.eye_array(len(indicators), format="csr")[owner]
-    stacked = sparse.hstack(indicators, format="csr")
-    del indicators
-    gap = _joint_shares(stacked[: len(real)]) - _joint_shares(stacked[len(real) :])
-    level_gap = gap.diagonal()
-    column_gap = membership.T @ level_gap
-    by_column = (gap @ membership).toarray()
-    neither_common = (membership.T @ abs(gap) @ membership).toarray()
-    one_common = membership.T @ np.abs(level_gap[:, None] - by_column)
-    both_common = np.abs(membership.T @ by_column - column_gap[:, None] - column_gap)
-    return (neither_common + one_common + one_common.T + both_common) / 2
+
+    real: sparse.csr_array
+    synthetic: sparse.csr_array
+    in_column: sparse.csr_array  # levels by columns
+
+    @classmethod
+    def of(cls, real: pa.Table, synthetic: pa.Table, places: list[int], binned: bool) -> "_Levels":
+        blocks = [_indicators(_levels(real.column(i), synthetic.column(i), binned)) for i in places]
+        owner = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+        stacked = sparse.hstack(blocks, format="csr")
+        in_column = sparse.eye_array(len(blocks), format="csr")[owner]
+        return cls(stacked[: len(real)], stacked[len(real) :], in_column)
+
+    def gaps(self) -> np.ndarray:
+        """Each level's real share minus its synthetic one."""
+        real, synthetic = (
+            np.bincount(side.indices, minlength=side.shape[1]) / side.shape[0]
+            for side in (self.real, self.synthetic)
+        )
+        return real - synthetic
+
+
+def _contingency_errors(left: _Levels, right: _Levels) -> np.ndarray:
+    """All pairs at once. The cells that involve a commonest level follow from the margins."""
+    gap = _joint_shares(left.real, right.real) - _joint_shares(left.synthetic, right.synthetic)
+    down, across = left.in_column.T, right.in_column
+    left_gaps, right_gaps = left.gaps(), right.gaps()
+    neither_common = (down @ abs(gap) @ across).toarray()
+    right_common = down @ np.abs(left_gaps[:, None] - (gap @ across).toarray())
+    left_common = np.abs(right_gaps - (down @ gap).toarray()) @ across
+    margins = (down @ left_gaps)[:, None] + right_gaps @ across
+    both_common = np.abs((down @ gap @ across).toarray() - margins)
+    return (neither_common + right_common + left_common + both_common) / 2
 
 
 def _levels(real: pa.ChunkedArray, synthetic: pa.ChunkedArray, binned: bool) -> np.ndarray:
@@ -110,15 +135,14 @@ def _indicators(levels: np.ndarray) -> sparse.csc_array:
     return sparse.csc_array((np.ones(len(rows), np.int8), rows, starts), shape=shape)
 
 
-def _joint_shares(indicators: sparse.csr_array) -> sparse.csr_array:
-    rows, levels = indicators.shape
-    if (indicators.nnz / rows) ** 2 * _DENSE_ADVANTAGE <= levels**2:
-        counted = indicators.astype(np.int32)
-        return sparse.csr_array(counted.T @ counted) / rows
-    counts = np.zeros((levels, levels))
-    for part in _blocks(rows, levels):
-        block = indicators[part].toarray().astype(np.float32)
-        counts += block.T @ block
+def _joint_shares(left: sparse.csr_array, right: sparse.csr_array) -> sparse.csr_array:
+    rows, shape = left.shape[0], (left.shape[1], right.shape[1])
+    if left.nnz / rows * right.nnz / rows * _DENSE_ADVANTAGE <= shape[0] * shape[1]:
+        return sparse.csr_array(left.astype(np.int32).T @ right.astype(np.int32)) / rows
+    counts = np.zeros(shape)
+    for part in _blocks(rows, max(shape)):
+        first, second = (side[part].toarray().astype(np.float32) for side in (left, right))
+        counts += first.T @ second
     return sparse.csr_array(counts / rows)
 
 

@@ -70,11 +70,6 @@ class Usefulness:
             return []
         log.info("Adding rows of %s to the real ones", name)
         steps = augment(self._real, table, self._test, self.outcome, self._seeds)
-        if steps[-1].reused_rows:
-            self.notes.append(
-                f"{name} has too few rows of one class for balanced augmentation, so some were "
-                "added more than once. A larger or balanced sample avoids this."
-            )
         return [Augmented(share=0, mean=self.of_real.mean), *steps]
 
     def _scorable(self, outcome: Outcome, table: pa.Table, counted: str) -> pa.Table:

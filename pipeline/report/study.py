@@ -74,7 +74,7 @@ def _on_synthesis(advice: Recommendation, option: Option) -> str:
 def _loss(option: Option) -> str:
     gain = option.cost.difference
     assert gain is not None
-    return (
-        f"loses {decimal(-gain.value)} of AUC "
-        f"(95% interval {decimal(-gain.high)} to {decimal(-gain.low)})"
-    )
+    interval = f"{decimal(-gain.high)} to {decimal(-gain.low)}"
+    if gain.value > 0:
+        return f"loses no AUC (95% interval of the loss {interval})"
+    return f"loses {decimal(-gain.value)} of AUC (95% interval {interval})"

@@ -70,6 +70,19 @@ def test_new_keys_do_not_hide_a_copy_and_old_names_are_a_leak(stays):
     assert renumbered.leaks == keyless.leaks == []
 
 
+def test_a_patients_rows_neither_fool_detection_nor_narrow_the_interval(stays):
+    def visits(seed):
+        patients = np.repeat(np.arange(200), 5)
+        return stays(200, seed).take(patients).append_column("who", [patients + 1000 * seed])
+
+    tables = [visits(seed) for seed in range(3)]
+    (by_patient,) = compare(*tables, patient="who").tables
+    (by_row,) = compare(*tables, drop=["who"]).tables
+    assert by_patient.fidelity.detection_auc < 0.6 < 0.9 < by_row.fidelity.detection_auc
+    wide, narrow = (t.membership.auc.high - t.membership.auc.low for t in (by_patient, by_row))
+    assert wide == pytest.approx(narrow * np.sqrt(5))
+
+
 def test_a_holdout_from_another_period_is_pointed_out(stays):
     real, synthetic, holdout = (
         stays(100, seed).append_column("year", [np.arange(100) % 3 + first])
@@ -141,6 +154,8 @@ def test_mismatched_columns_are_named(stays):
 def test_a_holdout_that_the_generator_saw_is_refused(stays):
     with pytest.raises(WardflowError, match="100% of the holdout's rows"):
         compare(stays(50), stays(50, seed=2), stays(50)[:20])
+    partly_seen = pa.concat_tables([stays(50)[:10], stays(40, seed=1)])
+    assert compare(stays(50), stays(50, seed=2), partly_seen).notes[0].startswith("20% of the")
     real, holdout = (
         stays(50, seed).append_column("mrn", pa.array(np.arange(50) + 45 * seed)) for seed in (0, 1)
     )

@@ -146,6 +146,12 @@ def test_names_are_left_out_but_codes_and_measures_stay():
     assert find_identifiers(table, ["name"], patients=100) == []
 
 
+@pytest.mark.parametrize("cell", [b"\xff", ["a"], np.float16(1)])
+def test_a_column_that_no_model_can_read_is_named(stays, cell):
+    with pytest.raises(WardflowError, match='in column "odd"'):
+        study(stays(50).append_column("odd", pa.array([cell] * 50)), "readmitted")
+
+
 def test_the_positive_value_is_found_in_any_case_and_no_other_is_quoted():
     table = pa.table({"age": [1, 2], "result": ["HIV positive", "clear"]})
     assert Outcome.of(table, "result", "CLEAR").positive == "clear"

@@ -46,7 +46,7 @@ def compare(
     drop: Drop = None,
     patient: Annotated[
         str | None,
-        typer.Option(metavar="COL", help="The patient key: checked for overlap, then left out."),
+        typer.Option(metavar="COL", help="The column that tells patients apart."),
     ] = None,
     augmentation: Annotated[bool, typer.Option(help="Also add synthetic rows to real.")] = True,
     repeats: Annotated[
