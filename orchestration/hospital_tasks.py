@@ -23,8 +23,8 @@ logging.getLogger("great_expectations").setLevel(logging.ERROR)
 
 
 @guarded
-def prepare(dataset: str) -> str:
-    """Names the next task. A night with nothing to protect does not wait for a GPU worker."""
+def prepare(dataset: str) -> str | None:
+    """Names the next task, if any. A night with nothing to protect waits for no GPU worker."""
     from pipeline.release.runs import RunOptions
     from pipeline.steps.prepare import prepare
 
@@ -33,6 +33,9 @@ def prepare(dataset: str) -> str:
     options = RunOptions(**{name: value for name, value in form.items() if value})
     with open_home() as site:
         run = prepare(site, dataset, options)
+        if run.outcome != "running" and not _changed_the_warehouse(run):
+            _report(site, run)
+            return None
     context["ti"].xcom_push(_RUN_ID, run.id)
     return "protect" if run.outcome == "running" and not run.release_id else "load"
 
@@ -56,8 +59,7 @@ def validate() -> None:
 def load() -> None:
     """Ends as skipped unless the warehouse changed, since success is what emits the Asset."""
     run = _load()
-    has_withdrawn = run.tally and run.tally.groups_withdrawn and not run.options.dry_run
-    if run.outcome != "released" and not has_withdrawn:
+    if not _changed_the_warehouse(run):
         raise AirflowSkipException(f"Nothing was loaded; the outcome is: {run.outcome}.")
 
 
@@ -87,6 +89,11 @@ def _load() -> "Run":
         run = load(site, _run_id())
         _report(site, run)
     return run
+
+
+def _changed_the_warehouse(run: "Run") -> bool:
+    has_withdrawn = run.tally and run.tally.groups_withdrawn and not run.options.dry_run
+    return run.outcome == "released" or bool(has_withdrawn)
 
 
 def _report(site: "Site", run: "Run") -> None:

@@ -33,6 +33,11 @@ def airflow_refused(request: Request, error: HTTPException) -> Response:
     return RedirectResponse(f"{local_path('/api/v2/auth/login')}?{destination}", 303)
 
 
+@app.exception_handler(404)
+def missing(request: Request, error: Exception) -> Response:
+    return _problem(request, 404, "No such page", "The inbox leads to every release and report.")
+
+
 @app.exception_handler(RefusedError)
 def refused(request: Request, error: RefusedError) -> Response:
     return _problem(request, 403, "Not allowed", str(error))

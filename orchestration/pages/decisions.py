@@ -11,13 +11,14 @@ from fastapi.responses import RedirectResponse
 from orchestration.deployment import PAGES, local_path, release_dag_id
 from orchestration.pages.access import OpenSite, Steward, from_these_pages
 from pipeline.errors import WardflowError
-from pipeline.release import releases, runs
-from pipeline.release.releases import Release
+from pipeline.release import approval, releases, runs
+from pipeline.release.releases import PROPOSED, Release
 from pipeline.steps.site import Site
 from pipeline.steps.steward import approve, reject
 
 router = APIRouter(dependencies=[Depends(from_these_pages)])
 LONGEST_COMMENT = 2000
+_ACTIONS = {"approve": "approved", "reject": "rejected"}
 
 
 @router.post("/releases/{release_id}/decision")
@@ -29,12 +30,27 @@ def decide(
     content_hash: Annotated[str, Form()],
     comment: Annotated[str, Form(max_length=LONGEST_COMMENT, pattern=r"^[^\x00]*$")] = "",
 ) -> Response:
-    release = releases.get(site.ledger, release_id)
-    if decision == "approve":
-        _start_load(site, approve(site, release, steward, comment.strip(), content_hash), steward)
-    else:
-        reject(site, release, steward, comment.strip())
+    # Under the lock, so that the second of two clicks sees what the first one did.
+    with site.working_on(releases.get(site.ledger, release_id).dataset):
+        release = releases.get(site.ledger, release_id)
+        if decision == "approve" and release.state == "waiting":
+            approve(site, release, steward, comment.strip(), content_hash)
+            _start_load(site, release, steward)
+        elif decision == "reject" and release.state in PROPOSED:
+            reject(site, release, steward, comment.strip())
+        else:
+            _require_repeat(site, release, steward, _ACTIONS[decision])
     return RedirectResponse(local_path(f"{PAGES}/"), 303)
+
+
+def _require_repeat(site: Site, release: Release, steward: str, action: str) -> None:
+    last = approval.last_decision(site.ledger, release)
+    if not last or (last.actor, last.action) != (steward, action):
+        raise WardflowError(
+            f"Your decision was not recorded, because release {release.id} no longer waits: it is "
+            f"{release.state}. Its report says who decided or what changed, and the inbox shows "
+            "what waits now."
+        )
 
 
 def _start_load(site: Site, release: Release, steward: str) -> None:

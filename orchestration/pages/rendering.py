@@ -1,6 +1,5 @@
 """Makes responses that run no script, stay out of caches and cannot be framed by other sites."""
 
-from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -9,7 +8,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from orchestration.deployment import PAGES, local_path
-from pipeline.report.page import count, decimal, percent
+from pipeline.report.page import environment
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -24,9 +23,9 @@ _HEADERS = {
 
 def page(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
     is_inside_airflow = request.headers.get("sec-fetch-dest") == "iframe"
-    text = (
-        _templates().get_template(template).render(is_inside_airflow=is_inside_airflow, **context)
-    )
+    places = {"pages": local_path(PAGES), "airflow": local_path("/")}
+    found = _templates().get_template(template, globals=places)
+    text = found.render(is_inside_airflow=is_inside_airflow, **context)
     return HTMLResponse(text, status, _HEADERS)
 
 
@@ -36,16 +35,7 @@ def document(text: str, save_as: str | None = None) -> HTMLResponse:
     return HTMLResponse(text, headers=_HEADERS | saving)
 
 
-def moment(value: datetime) -> str:
-    return f"{value.astimezone():%Y-%m-%d %H:%M %Z}"
-
-
 @cache
 def _templates() -> jinja2.Environment:
     folders = [jinja2.PackageLoader(name) for name in ("orchestration.pages", "pipeline.report")]
-    environment = jinja2.Environment(
-        loader=jinja2.ChoiceLoader(folders), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters |= {f.__name__: f for f in (count, decimal, percent, moment)}
-    environment.globals |= {"pages": local_path(PAGES), "airflow": local_path("/")}
-    return environment
+    return environment().overlay(loader=jinja2.ChoiceLoader(folders))

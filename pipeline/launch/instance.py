@@ -7,7 +7,7 @@ import logging
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,6 +55,7 @@ def running_airflow(home: Home, port: int) -> Iterator[Instance]:
         processes.run("db", "migrate")
         log.info("Starting Airflow; its logs are in %s", folder)
         processes.start("api-server")
+        _require_sound_dags(processes, home)
         processes.start("dag-processor")
         _wait_until_healthy(processes, port, "dag_processor")
         # Only now, since a task that is already due fails without the API server.
@@ -80,6 +81,18 @@ def _require_free(port: int) -> None:
         socket.create_server((LOOPBACK, port)).close()
     except OSError:
         raise WardflowError(f"Port {port} is not free. Choose another with --port.") from None
+
+
+def _require_sound_dags(processes: Processes, home: Home) -> None:
+    """Airflow would start without the DAGs, and nobody would be told that no night runs."""
+    try:
+        processes.run("dags", "list-import-errors", "--local", "--output", "json")
+    except WardflowError:
+        with suppress(ValueError, LookupError):
+            errors = json.loads(processes.log_of("dags").read_text().splitlines()[-1])
+            cause = errors[0]["error"].strip().splitlines()[-1].partition(": ")[2]
+            raise WardflowError(f"{home.settings_file}: {cause}") from None
+        raise
 
 
 def _wait_until_healthy(processes: Processes, port: int, component: str) -> None:

@@ -26,7 +26,7 @@ class Processes:
         self._running: dict[str, psutil.Popen] = {}
 
     def start(self, command: str, *arguments: str) -> None:
-        with self._log(command).open("w") as log:
+        with self.log_of(command).open("w") as log:
             self._running[command] = psutil.Popen(
                 [sys.executable, "-P", "-m", "airflow", command, *arguments],
                 env=self._environment,
@@ -56,17 +56,18 @@ class Processes:
         try:
             for process in reversed(self._running.values()):
                 _end_family(process)
+                process.poll()  # reaps it
             _list_file(self._folder).unlink(missing_ok=True)
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
 
-    def _log(self, command: str) -> Path:
+    def log_of(self, command: str) -> Path:
         return self._folder / f"{command}.log"
 
     def _failure(self, command: str) -> WardflowError:
         return WardflowError(
-            f"`airflow {command}` has failed. The cause is in {self._log(command)}."
+            f"`airflow {command}` has failed. The cause is in {self.log_of(command)}."
         )
 
 

@@ -47,14 +47,11 @@ def _sample(table: pa.Table) -> pa.Table:
 
 def _bars(name: str, before: pa.ChunkedArray, released: pa.Table, k: int) -> list[Bar]:
     if name not in released.column_names:
-        low, high = as_bounds(released[f"{name}_min"]), as_bounds(released[f"{name}_max"])
-        low, high = np.where(np.isfinite(low), low, high), np.where(np.isfinite(high), high, low)
-        width = 1 if _is_whole(before) else 0
-        with np.errstate(invalid="ignore"):
-            spread = low + np.random.default_rng(0).random(len(low)) * (high - low + width)
-        # A class that is open at both ends says nothing, which is not the same as missing.
-        says_nothing = np.isinf(low) | np.isinf(high)
-        return _number_bars(before, spread if says_nothing.all() else spread[~says_nothing])
+        values = as_numbers(before)
+        ends = np.fmin.reduce(values), np.fmax.reduce(values)  # where an open range stops
+        low, high = (as_bounds(released[f"{name}_{end}"]).clip(*ends) for end in ("min", "max"))
+        width = high - low + _is_whole(before)
+        return _number_bars(before, low + np.random.default_rng(0).random(len(low)) * width)
     after = released[name]
     if natural_kind(before.type) == "category" or natural_kind(after.type) == "category":
         return _category_bars(before, after, k)

@@ -1,6 +1,7 @@
 """Fills a template from `templates/`. Every value is escaped, and a misspelt name is an error."""
 
 import math
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ NOT_MEASURED = "\N{EN DASH}"
 
 def render(template: str, **context: Any) -> str:
     """The page for a template such as "study.html"."""
-    return _environment().get_template(template).render(**context)
+    return environment().get_template(template).render(**context)
 
 
 def write_page(page: str, path: Path | str) -> None:
@@ -52,19 +53,24 @@ def p_value(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else decimal(value)
 
 
+def moment(value: datetime) -> str:
+    """In this machine's time zone."""
+    return f"{value.astimezone():%Y-%m-%d %H:%M %Z}"
+
+
 def _format(value: float | None, layout: str) -> str:
     return NOT_MEASURED if value is None or math.isnan(value) else format(value, layout)
 
 
 @cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    templates = jinja2.Environment(
         loader=jinja2.PackageLoader("pipeline.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for formatter in (count, percent, decimal, signed, p_value):
-        environment.filters[formatter.__name__] = formatter
-    return environment
+    for formatter in (count, percent, decimal, signed, p_value, moment):
+        templates.filters[formatter.__name__] = formatter
+    return templates

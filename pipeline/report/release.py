@@ -1,19 +1,20 @@
 """The page on which a steward decides about one release."""
 
+import re
 from typing import Any
 
 from pipeline.release.audit import SYSTEM, Event
 from pipeline.release.releases import Proposal
 from pipeline.report.page import render
 from pipeline.report.review import Review
-from pipeline.warehouse.manifest import Manifest
+from pipeline.warehouse.manifest import Column, Manifest
 
 _VERDICTS = {
     "blocked": ("bad", "Blocked. A check failed, and no approval can override it."),
     "waiting": ("warn", "Waiting for your decision. No check blocks it."),
     "approved": ("good", "Approved, and about to be loaded."),
     "rejected": ("bad", "Rejected. Nothing left the hospital."),
-    "void": ("warn", "Void. Nothing left the hospital, and its records are back in the pool."),
+    "void": ("warn", "Void. Nothing left the hospital, and its records wait for the next release."),
     "loading": ("good", "Being loaded into the warehouse."),
     "loaded": ("good", "Released to the warehouse."),
     "withdrawn": ("bad", "Withdrawn from the warehouse."),
@@ -40,8 +41,22 @@ def render_release(
         verdict=verdict,
         failures=[finding for finding in review.findings if finding.blocks],
         decisions=[event for event in events if event.actor != SYSTEM or event.comment],
+        columns=_source_columns(release.manifest),
         policy_changes=_policy_changes(review.previous, release.manifest),
     )
+
+
+def _source_columns(manifest: Manifest) -> list[Column]:
+    """The columns as the hospital knows them: a range's two bounds are one."""
+    columns = {}
+    for column in manifest.columns:
+        name, meaning = column.name, column.description
+        if column.role == "quasi-identifier":
+            meaning = meaning.partition(". ")[2]  # the first sentence says how it is stored
+            if name not in manifest.policy["quasi_identifiers"]:
+                name = re.sub("_(min|max)$", "", name)
+        columns[name] = column.model_copy(update={"name": name, "description": meaning})
+    return list(columns.values())
 
 
 def _policy_changes(previous: Manifest | None, now: Manifest) -> list[tuple[str, Any, Any]]:

@@ -1,4 +1,5 @@
 from datetime import date
+from math import inf
 
 import pyarrow as pa
 import pytest
@@ -20,6 +21,13 @@ def test_a_range_is_spread_evenly_and_missing_stays_missing():
         "1": (0.25, 0.375),
         "(missing)": (0.25, 0.25),
     }
+
+
+def test_an_open_range_is_spread_as_far_as_the_original_values_go():
+    ages = [0, 1, 2, 3] * 1000
+    released = {"age_min": [-inf, -inf, 2, 2] * 1000, "age_max": [1, 1, inf, inf] * 1000}
+
+    assert bars({"age": ages}, released) == dict.fromkeys("0123", (0.25, 0.25))
 
 
 def test_a_set_is_shared_and_a_rare_category_is_not_named():
