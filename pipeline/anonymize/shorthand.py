@@ -13,11 +13,7 @@ from pipeline.anonymize.columns import raise_for_rows
 from pipeline.anonymize.policy import Effort, MondrianPolicy
 from pipeline.anonymize.values import as_arrow, distinct_values
 from pipeline.errors import WardflowError
-
-_NUMBER = r"[-+]?\d+([.,]\d+)*"
-_NUMBER_OR_DATE = rf"^({_NUMBER}|\d{{1,4}}[-/]\d{{1,2}}[-/]\d{{1,4}}([ T].*)?)$"
-_WITH_UNIT = rf"^([$€£] ?{_NUMBER}|{_NUMBER}( ?[%€£$]| \pL[\pL/]*|[a-z]{{2,}}))$"
-_FEW_CATEGORIES = 20
+from pipeline.files.measures import NUMBER_OR_DATE, are_unread_measures
 
 
 def mondrian(
@@ -53,6 +49,9 @@ def anonymize_with_patient(
     for name in policy.quasi_identifiers:
         if name not in policy.declared_categories:
             _refuse_stray_text(name, table[name])
+    for name in policy.sensitive if policy.l else ():
+        if name not in policy.declared_categories:
+            _refuse_respellings(name, table[name])
     patients = _patient_numbers(table, patient) if patient and len(table) else None
     return apply_policy(table, _with_own_orders(policy, table), patients=patients, seed=seed)
 
@@ -82,21 +81,28 @@ def _refuse_stray_text(name: str, column: pa.ChunkedArray) -> None:
     if column.type not in (pa.string(), pa.large_string()):
         return
     places, texts = distinct_values(column)
-    measured = pc.match_substring_regex(texts, _NUMBER_OR_DATE).to_numpy(zero_copy_only=False)
+    measured = pc.match_substring_regex(texts, NUMBER_OR_DATE).to_numpy(zero_copy_only=False)
     if len(texts) / 2 < measured.sum() < len(texts):
         fix = "Correct it or empty it, or declare the column categorical"
         stray = np.append(~measured, False)[places]
         raise_for_rows(name, stray, "is text among numbers or dates", fix)
-    # Digits alone, as in 01234, are a code.
-    unread = pc.and_not(
-        pc.match_substring_regex(texts, f"{_NUMBER_OR_DATE}|{_WITH_UNIT}"),
-        pc.ascii_is_decimal(texts),
-    )
-    if unread.true_count > max(len(texts) / 2, _FEW_CATEGORIES):
+    if are_unread_measures(texts):
         raise WardflowError(
             f'Column "{name}" holds numbers or dates as text. Write them without units, with one '
             "decimal mark, and as real dates with four-digit years, or declare it categorical."
         )
+
+
+def _refuse_respellings(name: str, column: pa.ChunkedArray) -> None:
+    """A class with HIV and hiv alone would pass for diverse."""
+    places, texts = distinct_values(column)
+    if texts.type in (pa.string(), pa.large_string()):
+        folded = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
+        respelled = pc.index_in(folded, folded).to_numpy() != np.arange(len(texts))
+        if respelled.any():
+            fault = "differs from another only in letter case or spaces, and l would count both"
+            fix = "Spell them alike, or declare the column categorical"
+            raise_for_rows(name, np.append(respelled, False)[places], fault, fix)
 
 
 def _patient_numbers(table: pa.Table, name: str) -> np.ndarray:

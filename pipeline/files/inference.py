@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.files import dates, numbers
+from pipeline.files.measures import are_unread_measures
 from pipeline.files.options import FileOptions
 
 log = logging.getLogger(__name__)
@@ -17,6 +18,8 @@ NOT_AVAILABLE += ["#div/0!", "#value!", "#ref!", "#name?"]
 _CODE = r"^0\d|^\+\d{7,}$"  # a postcode's leading zero, a telephone number's plus
 _LARGEST_EXACT = 2**53
 _GLANCE = 100  # a failing cast is slow, so it is tried on a few cells first
+_OFFSET = r"(:[\d.]+) ?(Z|[+-]\d\d(:?\d\d)?)$"
+_IN_UTC = r"(Z|\+00(:?00)?)$"
 _TIMES = [pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")]
 
 
@@ -33,6 +36,9 @@ def infer(text: pa.ChunkedArray, options: FileOptions, place: str) -> pa.Chunked
         for convert in (_as_numbers, _as_booleans, _as_times, _as_lists):
             if (typed := convert(values, options, place)) is not None:
                 return pa.chunked_array([typed.take(chunk.indices) for chunk in encoded.chunks])
+    words = values[:_GLANCE].filter(pc.invert(numbers.is_number(values[:_GLANCE])))
+    if are_unread_measures(words):
+        log.warning("%s is read as text, because of units or dates that cannot be read.", place)
     return text
 
 
@@ -95,6 +101,9 @@ def _as_times(values: pa.Array, options: FileOptions, place: str) -> pa.Array | 
     iso = dates.iso_dates(values, dates.date_order(values, options, place))
     if iso.null_count > values.null_count:
         return None
+    if not _all_match(iso, _IN_UTC):
+        # The clock as written: moved to UTC, a late admission would fall on the next day.
+        iso = pc.replace_substring_regex(iso, _OFFSET, r"\1")
     return next((typed for kind in _TIMES if (typed := _cast(iso, kind)) is not None), None)
 
 

@@ -14,6 +14,7 @@ TABLE = pa.table(
         "id": [1, 1, 2, None],
         "lab": [1, float("inf"), 2, 3],
         "bmi": ["21.5", "30", "SECRET", None],
+        "finding": ["SECRET", "flu", "Secret", None],
         "visits": [[1], [2], [3], [4]],
         "wait": pa.array([1, 2, 3, 4], pa.duration("s")),
     }
@@ -35,6 +36,7 @@ TABLE = pa.table(
         ({"keep": "age_min"}, 'Column "age_min" clashes with a bound of "age"'),
         ({"qi": "lab"}, 'Column "lab": the value in data row 2 is infinite'),
         ({"qi": "bmi"}, 'Column "bmi": the value in data row 3 is text among numbers'),
+        ({"sensitive": "finding", "l": 2}, "data row 3 differs from another only in letter case"),
         ({"qi": "wait"}, "Convert it to a number"),
         ({"keep": "visits"}, "Only numbers, dates, booleans and text"),
         ({"qi": "ward", "ordered": {"ward": ["A", "B"]}}, "row 3 and in 1 more is not in its"),

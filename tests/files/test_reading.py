@@ -1,5 +1,5 @@
 import gzip
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import openpyxl
@@ -77,6 +77,8 @@ def test_names_are_found_in_any_case_and_spelled_as_asked(read):
         (["[0-10)", "[10-20)"], ["[0-10)", "[10-20)"]),
         (["13/01/2020 1:30 PM"], [datetime(2020, 1, 13, 13, 30)]),
         (["13/1/2020 1:30:00 μ.μ."], [datetime(2020, 1, 13, 13, 30)]),
+        (["2020-01-13T23:30:00-05:00"], [datetime(2020, 1, 13, 23, 30)]),
+        (["2020-01-13T23:30:00Z"], [datetime(2020, 1, 13, 23, 30, tzinfo=UTC)]),
         (["2020-02-30"], ["2020-02-30"]),
     ],
 )
@@ -141,6 +143,11 @@ def test_totals_are_noticed_in_a_column_that_is_not_read(read):
 
 def test_a_column_may_be_named_after_one_of_its_values(read):
     assert read("smoker,sex\nsmoker,F\nnever,M\n")["smoker"] == ["smoker", "never"]
+
+
+def test_numbers_with_units_stay_text_but_not_in_silence(read, caplog):
+    assert read("x\n" + "".join(f"{n} kg\n" for n in range(30)))["x"][7] == "7 kg"
+    assert 'column "x" is read as text' in caplog.text
 
 
 def test_whole_codes_lose_the_zero_that_pandas_gave_them(read):
