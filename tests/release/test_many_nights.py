@@ -2,10 +2,12 @@
 
 from collections import Counter
 from datetime import timedelta
+from functools import partial
 from itertools import cycle
 
 import pytest
 
+from pipeline import anonymize
 from tests.release.oracle import Oracle
 from tests.release.ward import Ward
 
@@ -28,7 +30,7 @@ class Story:
     def play(self, nights):
         self.run()
         self.approve()
-        decisions = cycle([self.reject, self.approve, lambda: None, self.approve])
+        decisions = cycle([self.reject, self.approve, self.refuse_and_approve, lambda: None])
         for night in range(nights):
             self.change_source()
             if self.is_waiting():  # the source has changed since the release was made
@@ -54,7 +56,7 @@ class Story:
         self.untouched = list(ward.encounters.values())
         for event in self.random.sample(SOURCE_EVENTS, 4):
             self.happen(event)
-        ward.discharge(6)
+        self.latest_final = ward.discharge(6)[-1]
         ward.admit(ward.register(), ward.night, self.random.randint(1, 9))
         ward.write()
 
@@ -139,6 +141,12 @@ class Story:
         self.played[f"approved and {self.ward.approve().state}"] += 1
         self.oracle.look()
 
+    def refuse_and_approve(self):
+        """The latest final stay is in the release that waits."""
+        self.ward.refusals.append(self.latest_final.patient)
+        self.ward.write()
+        self.approve()
+
     def reject(self):
         self.played[self.ward.reject().state] += 1
 
@@ -153,7 +161,10 @@ class Story:
         self.oracle.look()
 
 
-def test_no_state_of_the_warehouse_breaks_a_promise(tmp_path, new_database):
+def test_no_state_of_the_warehouse_breaks_a_promise(tmp_path, new_database, monkeypatch):
+    # Together these decide who shares a group.
+    monkeypatch.setenv("WARDFLOW_KEY", "k" * 32)
+    monkeypatch.setattr(anonymize, "apply_policy", partial(anonymize.apply_policy, seed=0))
     story = Story(Ward(tmp_path, new_database(), new_database(), stays=120, seed=1))
 
     story.play(NIGHTS)

@@ -27,7 +27,7 @@ def test_the_pool_goes_out_whole_when_it_is_full_or_old_or_flushed(ward):
 def test_a_mistyped_date_does_not_stop_the_pool_from_ageing(ward):
     batch, tonight = ward.discharge(10), ward.night
     ward.write()
-    ward.night = tonight.replace(year=2042)
+    ward.night = tonight.replace(year=2026)
     ward.run(write=False)
 
     ward.night = tonight

@@ -114,6 +114,7 @@ def keep_few_patients(site):
         "delete from encounters where patient_id is null or patient_id not in "
         "(select patient_id from encounters order by admitted_at limit 9)",
     )
+    execute(site.source, "delete from icu_stays")
 
 
 def misname_a_column(site):
