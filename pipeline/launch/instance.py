@@ -91,7 +91,9 @@ def _require_sound_dags(processes: Processes, home: Home) -> None:
         with suppress(ValueError, LookupError):
             errors = json.loads(processes.log_of("dags").read_text().splitlines()[-1])
             cause = errors[0]["error"].strip().splitlines()[-1].partition(": ")[2]
-            raise WardflowError(f"{home.settings_file}: {cause}") from None
+            raise WardflowError(
+                f"Airflow cannot make DAGs from {home.settings_file}: {cause}"
+            ) from None
         raise
 
 

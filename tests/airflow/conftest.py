@@ -1,19 +1,22 @@
-"""One hospital and one running Airflow for all the tests here. Each test has its own dataset."""
+"""A hospital and its running Airflow, for one module. Each test has its own dataset."""
 
 import shutil
+import subprocess
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from pipeline.demo.home import MAPPING
+from pipeline.resources import bundled
 from tests.airflow import wards
-from tests.airflow.running import PATIENCE, free_port, up
+from tests.airflow.running import PATIENCE, airflow_commands, free_port, up
 from tests.hospital import make_site, policy
 
 FLAT_DATASETS = ("guarded", "unchecked", "hostile", "marked", "studied", "elsewhere")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def site(tmp_path_factory, new_database):
     site = make_site(tmp_path_factory.mktemp("home"), new_database, stays=3000)
     simulated = {"mapping": str(MAPPING), "policy": policy()}
@@ -47,26 +50,50 @@ def site(tmp_path_factory, new_database):
     return site
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def celery():
-    """The variables that Airflow and its workers share. Redis runs only while a test needs it."""
-    redis = f"redis://127.0.0.1:{free_port()}/0"
-    return {
-        "AIRFLOW__CORE__EXECUTOR": "LocalExecutor,CeleryExecutor",
-        "AIRFLOW__CELERY__BROKER_URL": redis,
-        "AIRFLOW__CELERY__RESULT_BACKEND": redis,
-    }
+    """Starts Redis, and gives the variables that Airflow and its workers share."""
+    port = free_port()
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as redis:
+        yield {
+            "AIRFLOW__CORE__EXECUTOR": "LocalExecutor,CeleryExecutor",
+            "AIRFLOW__CELERY__BROKER_URL": f"redis://127.0.0.1:{port}/0",
+            "AIRFLOW__CELERY__RESULT_BACKEND": f"redis://127.0.0.1:{port}/0",
+        }
+        redis.terminate()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def connections(site):
     return {"AIRFLOW_CONN_HOSPITAL": site.source, "AIRFLOW_CONN_LEDGER": site.ledger}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def airflow(site, celery, connections):
     with up(site.home, **celery, **connections) as running:
         yield running
+
+
+@pytest.fixture
+def workers(airflow, site, celery, connections, tmp_path):
+    """Two Celery workers. Each has a folder of its own, where its tasks' logs appear."""
+    common = celery | {
+        "AIRFLOW__CORE__DAGS_FOLDER": str(bundled("dags")),
+        "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{airflow.url}/execution/",
+    }
+    knowledge = {
+        "gpu-site": connections | {"WARDFLOW_HOME": str(site.home)},
+        "gpu": {"WARDFLOW_WAREHOUSE": site.warehouse},
+    }
+    with ExitStack() as stack:
+        for queue, known in knowledge.items():
+            worker = stack.enter_context(airflow_commands(tmp_path / queue, **common, **known))
+            options = f"--queues {queue} --concurrency 1 --skip-serve-logs --without-mingle"
+            worker.start("celery", "worker", *options.split(), "--without-gossip")
+        yield lambda queue: {
+            f"{log.parts[-4]} {log.parts[-2]}" for log in (tmp_path / queue).rglob("attempt=*.log")
+        }
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -18,6 +19,11 @@ from pipeline.launch.processes import Processes
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 600  # seconds; a busy machine is slow, and that is no failure
+
+
+def short_files():
+    """The DAG file and the plugin file that the operations page gives an existing Airflow."""
+    return re.findall(r"```py\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)
 
 
 def wait_for(find, what):

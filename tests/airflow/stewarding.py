@@ -6,6 +6,20 @@ from tests.hospital import rows, value
 SAME_ORIGIN = {"Sec-Fetch-Site": "same-origin"}
 
 
+def log_in(page, airflow, path):
+    page.goto(airflow.url + path)
+    page.locator("input[name=username]").fill("maria")
+    page.locator("input[name=password]").fill(airflow.passwords["maria"])
+    page.locator("button[type=submit]").click()
+    page.wait_for_url(airflow.url + path)
+
+
+def every_page(release, dataset):
+    own = f"releases/{release['id']}"
+    paths = ["", "audit", f"datasets/{dataset}", own, f"{own}/report", f"reports/{release['id']}"]
+    return [f"/wardflow/{path}" for path in paths]
+
+
 def latest_release(site, dataset):
     query = (
         "select id, number, state, manifest ->> 'content_hash' as hash, "

@@ -7,15 +7,9 @@ import sys
 import pytest
 from ruamel.yaml import YAML
 
-from tests.airflow.running import environment
+from tests.airflow.running import environment, short_files
 from tests.hospital import policy
 
-SHORT_FILE = '''"""Wardflow's DAGs, for Airflow."""
-
-from orchestration import load_dags
-
-load_dags()
-'''
 PARSE = """
 import json, sys
 from airflow.dag_processing.dagbag import DagBag
@@ -69,7 +63,7 @@ def in_airflow(script, folder, **variables):
 @pytest.fixture
 def parse(tmp_path):
     (tmp_path / "dags").mkdir()
-    (tmp_path / "dags/wardflow.py").write_text(SHORT_FILE)
+    (tmp_path / "dags/wardflow.py").write_text(short_files()[0])
 
     def parse(airflow=None, **variables):
         """`airflow` is that section of wardflow.yaml; without it there is no home."""
@@ -120,7 +114,6 @@ def test_a_site_can_leave_out_the_evaluation_and_the_study(parse):
 @pytest.mark.parametrize(
     ("notifier", "message"),
     [
-        ("no.such.Notifier", "cannot be imported"),
         ("pathlib.Path", "is not an Airflow notifier"),
         ("airflow.providers.smtp.notifications.smtp.SmtpNotifier", "'to'"),
     ],

@@ -60,6 +60,16 @@ def test_a_busy_port_and_a_missing_home_get_one_message(home, wardflow):
     assert not (home / "other").exists()
 
 
+def test_a_mistake_that_only_airflow_can_see_stops_the_start(home, wardflow):
+    with (home / "wardflow.yaml").open("a") as settings:
+        print("\nairflow: {notifiers: [class: no.such.Notifier]}", file=settings)
+
+    refused = wardflow("up", "--home", home, "--port", free_port())
+
+    assert "wardflow.yaml: airflow.notifiers: no.such.Notifier cannot be imported" in refused.err
+    assert not (home / "postgres/data/postmaster.pid").exists()
+
+
 def test_passwords_are_private_and_go_with_their_steward(tmp_path):
     file = tmp_path / "passwords.json"
     before = ensure_logins(["ana", "ben"], file)

@@ -42,12 +42,12 @@ def dataset(folder):
     }
 
 
-def write_stays(folder, yes="y"):
+def write_stays(folder, stays=400, yes="y"):
     """`name` has no role. The last row is rejected, as it has no patient."""
     with (folder / "stays.csv").open("w", newline="") as file:
         out = csv.writer(file)
         out.writerow(["stay", "patient", "age", "ward", "unit", "name", "again"])
-        for n in range(400):
+        for n in range(stays):
             key, category = f"{MARKER}-{folder.name}-{n}", (SCRIPT, FORMULA)[n % 2]
             out.writerow([key, key, 20 + n % 61, category, category, MARKER, "n" if n % 3 else yes])
         out.writerow([f"{MARKER}-a", "", 50, MARKER, MARKER, MARKER, "n"])
