@@ -4,14 +4,18 @@ import json
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sklearn.metrics import roc_auc_score
 
 from benchmarks import datasets
 from benchmarks.measure import measure, measure_command, parser, print_table
 from pipeline.evaluate.fidelity import detection_auc, shape_error, trend_error
+from pipeline.evaluate.privacy import membership
+from pipeline.evaluate.space import Space
 from pipeline.evaluate.utility import tstr, utility
-from pipeline.synthesize import SynthesisPolicy, fit_generator, run_gate
+from pipeline.synthesize import Role, SynthesisPolicy, fit_generator, run_gate
 
 PEER_SCRIPT = Path(__file__).with_name("synthesize_peer.py")
 SPLITS = {"adult": 3, "stroke": 20}
@@ -30,7 +34,7 @@ def run_wardflow(train, target, seed):
         "Gate CPU s": gate.cpu_seconds,
         "Gate passed, share": float(gate.result.passed),
     }
-    return sampling.result.to_pandas(), figures, gate.result
+    return sampling.result.to_pandas(), figures, fit.result, gate.result
 
 
 def run_peer(python, trains):
@@ -88,16 +92,29 @@ def compare(dataset, split_count, peer, peer_splits):
     )
 
 
+def membership_aucs(fitted, train, unseen, sample):
+    """By distance and by loss, against rows that neither the generator nor its gate has seen."""
+    members = train[fitted.roles == Role.TRAIN]
+    members, unseen, sample = (
+        pa.Table.from_pandas(rows, preserve_index=False) for rows in (members, unseen, sample)
+    )
+    model, codec = fitted.generator.model, fitted.generator.codec
+    losses = [model.losses(codec.encode(rows), repeats=100) for rows in (members, unseen)]
+    is_unseen = np.repeat([0, 1], [len(members), len(unseen)])
+    by_distance = membership(Space(members), members, unseen, sample, seed=0).auc.value
+    return by_distance, roc_auc_score(is_unseen, np.concatenate(losses))
+
+
 def utility_row(dataset, split_count):
-    runs = []
+    runs, attacks, gate_attacks = [], [], []
     for seed in range(split_count):
-        train, _, test = datasets.split(dataset, seed)
-        sample, figures, gate = run_wardflow(train, dataset.target, seed)
+        train, valid, test = datasets.split(dataset, seed)
+        sample, figures, fitted, gate = run_wardflow(train, dataset.target, seed)
         real, synthetic = (utility(t, test, dataset.target).mean.auroc for t in (train, sample))
-        attacks = [gate[f"membership_by_{clue}"].value for clue in ("distance", "loss")]
-        runs.append([real, synthetic, real - synthetic, *attacks, figures["Gate passed, share"]])
-    highest = pd.DataFrame(runs)[[3, 4]].max(axis=None)
-    return [dataset.name, *_mean(runs), highest]
+        runs.append([real, synthetic, real - synthetic, figures["Gate passed, share"]])
+        attacks.append(membership_aucs(fitted, train, pd.concat([valid, test]), sample))
+        gate_attacks += [gate[f"membership_by_{clue}"].value for clue in ("distance", "loss")]
+    return [dataset.name, *_mean(runs), *_mean(attacks), np.max(attacks), max(gate_attacks)]
 
 
 def _mean(runs):
@@ -119,10 +136,10 @@ def main(argv=None):
             dataset = datasets.FOR_SYNTHESIS[name](options.data)
             compare(dataset, splits or SPLITS[name], options.peer, options.peer_splits)
     if options.only in (None, "utility"):
-        header = ["Table", "Real", "Synthetic", "Loss", "Membership by distance", "By loss"]
+        header = ["Table", "Real", "Synthetic", "Difference", "Gate passed, share"]
         print_table(
             "Mean AUROC of seven classifiers",
-            [*header, "Gate passed, share", "Highest membership AUC"],
+            [*header, "Membership by distance", "By loss", "Highest", "Highest in the gate"],
             (
                 utility_row(datasets.FOR_SYNTHESIS[name](options.data), splits or UTILITY_SPLITS)
                 for name in UTILITY_TABLES[: 1 if options.quick else None]

@@ -77,15 +77,17 @@ class Generator:
 
     def _constrained_rows(self, labels: torch.Tensor) -> pa.Table:
         """A row that breaks a constraint is drawn again with the same label."""
+        orders = [interval.order for interval in self.codec.intervals.values() if interval.order]
+        constraints = [*self.policy.constraints, *orders]
         table = self._rows(labels)
-        broken = np.flatnonzero(breaks_any(table, self.policy.constraints))
+        broken = np.flatnonzero(breaks_any(table, constraints))
         places = np.arange(len(labels))
         for _ in range(_REDRAWS):
             if not len(broken):
                 return table.take(places) if len(table) > len(places) else table
             tries = np.tile(broken, max(1, _MIN_REDRAWN_ROWS // len(broken)))
             redrawn = self._rows(labels[tries])
-            is_sound = ~breaks_any(redrawn, self.policy.constraints)
+            is_sound = ~breaks_any(redrawn, constraints)
             places[tries[is_sound]] = len(table) + np.arange(is_sound.sum())
             table = pa.concat_tables([table, redrawn.filter(is_sound)])
             broken = np.setdiff1d(broken, tries[is_sound])

@@ -85,6 +85,17 @@ def test_constraints_hold_even_for_a_model_that_has_not_learnt_them(frame):
     assert sample.query("ward == 'general' and died == 1").empty
 
 
+@pytest.mark.parametrize("open_stays", [COUNT >= 360, COUNT < 0])
+def test_no_discharge_comes_before_its_admission(frame, open_stays):
+    admitted = pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(COUNT, "D"))
+    discharged = (admitted + pd.to_timedelta(COUNT % 4, "D")).mask(open_stays)
+
+    sample = synthesize(frame.assign(discharged=discharged, admitted=admitted), seed=0).table
+
+    assert sample["discharged"].notna().mean() > 0.8
+    assert not (sample["discharged"] < sample["admitted"]).any()
+
+
 @pytest.mark.parametrize(
     ("cells", "message"),
     [

@@ -141,6 +141,12 @@ def test_precision_follows_the_part_of_the_range():
     assert (emitted[emitted < 2] % 1 > 0).mean() > 0.9
 
 
+def test_whole_numbers_keep_their_step():
+    real = np.random.default_rng(0).integers(100, 900, ROWS) * 1000
+
+    assert not (round_trip({"platelets": real})["platelets"].to_numpy() % 1000).any()
+
+
 def test_nan_and_infinity_count_as_missing():
     real = [np.nan, np.inf, -np.inf, 1.0, 2.0] * 100
 

@@ -133,6 +133,17 @@ def test_a_large_model_on_a_small_table_stops_before_it_memorizes(monkeypatch):
     assert run_gate(fitted, table, fitted.generator.sample(300, seed=0)).passed
 
 
+def test_a_table_of_many_categories_learns_what_it_can_without_giving_its_patients_away():
+    answers = survey(600)
+    table = answers.append_column("again", answers["question_0"])
+
+    fitted = fit_generator(table, SynthesisPolicy(all_columns=True), seed=0)
+
+    sample = fitted.generator.sample(600, seed=0)
+    assert np.mean(sample["again"].to_numpy() == sample["question_0"].to_numpy()) > 0.7
+    assert run_gate(fitted, table, sample).passed
+
+
 def test_a_patient_with_hundreds_of_rows_is_not_imitated(table):
     patients = np.append(np.zeros(300, int), np.arange(500))
     real, measures = table.take(patients), ["age", "pressure", "weight"]

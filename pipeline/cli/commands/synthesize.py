@@ -105,6 +105,10 @@ def _describe(figures: "SynthesisFigures", out: Path) -> Iterator[str]:
         f"Trained {fit.model} on {fit.training_patients:,} of {fit.patients:,} patients "
         f"in {fit.seconds:.0f} s on the {fit.device.upper()}"
     )
+    if not fit.training.kept_step:
+        yield "No relation between columns held for held-out patients, so they are independent."
+    elif fit.training.stop_reason == "memorizing":
+        yield "Training stopped before it memorized patients, so weak relations may be missing."
     if not fit.patients_known:
         yield "Each row was counted as a patient. If patients have several rows, give --patient."
     if fit.surplus_rows:

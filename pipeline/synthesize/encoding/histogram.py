@@ -82,7 +82,9 @@ def _half_the_nearer_gap(firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
 
 
 def _precision(values: np.ndarray, kind: pa.DataType) -> np.ndarray:
-    """The coarsest step that each value is a multiple of, or 0."""
+    """The coarsest step that each value is a multiple of, or 0. Whole numbers share one step."""
+    if not is_time(kind) and (values % 1 == 0).all() and np.abs(values).max() < 2**53:
+        return np.full(len(values), np.gcd.reduce(values.astype(np.int64)), dtype=float)
     tolerance = 4 * np.finfo(np.float32 if kind == pa.float32() else np.float64).eps
     precision = np.zeros(len(values))
     for step in reversed(_SECOND_STEPS if is_time(kind) else _NUMBER_STEPS):

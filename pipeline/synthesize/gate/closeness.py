@@ -38,8 +38,9 @@ def check_closeness(real: RealRows, sample: pa.Table, categories: list[str]) -> 
         chunk = space.points(sample.slice(start, chunk_rows))
         distances = np.minimum(distances, nearest_neighbours(points, chunk).distances[:, 0])
     # A row in a crowd is close to everything. A match to a row that stands alone gives it away.
-    isolation = nearest_neighbours(points, points, _CROWD + 1).distances[:, -1]
-    relative = panel.lowest_by_patient((distances + _TINY) / (isolation + _TINY))
+    crowd = nearest_neighbours(points, points, _CROWD + 1).distances[:, 1:]
+    isolation = np.exp(np.log(crowd + _TINY).mean(axis=1))
+    relative = panel.lowest_by_patient((distances + _TINY) / isolation)
     matched = nearest_neighbours(space.points(sample.slice(0, _MAX_MATCHED_ROWS)), points)
     return [
         _check_nearest_patients(panel, panel.patients[matched.indices[:, 0]]),
@@ -71,7 +72,9 @@ def _check_closest_percent(panel: Panel, distances: np.ndarray) -> GateCheck:
     checks = []
     for share in _CLOSEST_SHARES:
         closer = int(share * len(held_out))
-        by_chance = highest_share_by_chance(closer, len(held_out), len(training))
+        by_chance = highest_share_by_chance(
+            closer, len(held_out), len(training), len(_CLOSEST_SHARES)
+        )
         checks.append(
             GateCheck(
                 name="closest_percent",

@@ -10,7 +10,7 @@ _PANEL_ROWS, _LOSSES_DRAWN = 2000, 100_000
 
 
 def check_losses(real: RealRows, generator: Generator) -> GateCheck:
-    """The strongest attacker holds the generator itself, which fits memorized rows too well."""
+    """This attacker holds the generator itself, which fits memorized rows too well."""
     panel = real.panel(_PANEL_ROWS)
     encoded = generator.codec.encode(panel.table)
     losses = generator.model.losses(encoded, repeats=_LOSSES_DRAWN // len(encoded))

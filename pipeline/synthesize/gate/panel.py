@@ -9,7 +9,7 @@ from scipy import special
 from pipeline.synthesize.patients import Role, place_among_own_rows, renumber, scramble
 
 # How often chance alone may fail a check.
-FALSE_ALARM = 0.002
+FALSE_ALARM = 0.001
 Z_SCORE = float(-special.ndtri(FALSE_ALARM))
 # 0.5 means that training and held-out patients are alike, and 1 that they are wholly unlike.
 MAX_BALANCED_SCORE = 0.60
@@ -59,10 +59,11 @@ class RealRows:
         return Panel(self.table.take(rows), patients, is_training)
 
 
-def highest_share_by_chance(hits: int, held_out: int, training: int) -> float:
+def highest_share_by_chance(hits: int, held_out: int, training: int, tries: int = 1) -> float:
     """The share of `training` patients that may be hit when `hits` of `held_out` patients are.
 
-    If the two are alike, the count follows a beta-binomial distribution.
+    If the two are alike, the count follows a beta-binomial distribution. A check that reports the
+    worst of several `tries` shares its false alarms among them.
     """
     if hits >= held_out or not training:
         return 1.0
@@ -73,4 +74,4 @@ def highest_share_by_chance(hits: int, held_out: int, training: int) -> float:
         - special.betaln(hits + 1, held_out - hits)
         - np.log(training + 1)
     )
-    return float(np.searchsorted(np.exp(log_chances).cumsum(), 1 - FALSE_ALARM) / training)
+    return float(np.searchsorted(np.exp(log_chances).cumsum(), 1 - FALSE_ALARM / tries) / training)
