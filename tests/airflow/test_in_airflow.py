@@ -2,13 +2,16 @@
 
 import csv
 import json
+import re
 from contextlib import contextmanager
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pytest
+from ruamel.yaml import YAML
 
+from pipeline.files.writing import replacing
 from pipeline.postgres.cluster import Cluster
 from pipeline.postgres.connecting import connect_adbc
 from pipeline.release.key import load_key
@@ -45,7 +48,12 @@ def test_a_steward_triggers_reads_and_approves_in_the_browser(airflow, site, pag
     page.get_by_role("link", name="Wardflow", exact=True).click()
     pages = page.frame_locator("iframe")
     pages.get_by_role("link", name="Review readmission").click()
-    assert "Waiting for your decision" in pages.frame_locator("iframe").locator("main").inner_text()
+    frame = pages.frame_locator("iframe")
+    frame.get_by_text("Made with").wait_for()  # its last line
+    report = frame.locator("main").inner_text()
+    assert "Waiting for your decision" in report
+    assert re.search(r"\nAGE\tCompleted years.*\tBlurred\t", report)
+    assert re.search(r"\nREADMISSION_30_DAYS\t1 if.*\tUnchanged\t", report)
     with page.expect_download() as saved:
         pages.get_by_role("link", name="Save to keep or print").click()
     assert release["hash"] in saved.value.path().read_text()
@@ -273,7 +281,10 @@ def using_queues(airflow, site):
         return {airflow.api(f"dags/{dag}/tasks/{task}")["queue"] for dag, task in tasks.items()}
 
     def configure(queues):
-        site.configure(airflow=site.settings["airflow"] | {"queues": queues})
+        settings = site.settings
+        settings["airflow"]["queues"] = queues
+        with replacing(site.home / "wardflow.yaml") as draft:  # Airflow may read it at any moment
+            YAML().dump(settings, draft)
         for dag in tasks:
             airflow.reparse(dag)
         wait_for(lambda: queues_in_use() == set(queues or ["default"]), "the new queues")
