@@ -24,7 +24,7 @@ _ORDERED_SHARE = 0.3
 _QUANTILE_KNOTS = 64
 # Few rounds, so that a column which follows from another is not forced to disagree with it.
 _CALIBRATION_ROUNDS = 4
-_MAX_ROWS_FOR_LEVELS = 16_384
+_MAX_ROWS_FOR_LEVELS, _MAX_CHANCES_AT_ONCE = 16_384, 30_000_000
 _RIGHT_ANGLE = math.pi / 2
 
 
@@ -154,7 +154,8 @@ class TabDDPM(Model):
         """Shift each level's odds and bend each number's scale until the columns' own
         distributions come out right. A trained network misses them by a percent or two."""
         labels = self.draw_labels(self.recipe.calibration_rows).to(self.device)
-        self._denoise(labels[:_MAX_ROWS_FOR_LEVELS], calibrating=True)
+        rows = min(_MAX_ROWS_FOR_LEVELS, _MAX_CHANCES_AT_ONCE // max(self.layout.sizes, default=1))
+        self._denoise(labels[:rows], calibrating=True)
         if not self.layout.numeric_count:
             return
         blocks = [self._denoise(block) for block in self.in_blocks(labels)]
