@@ -6,7 +6,7 @@ import sys
 from benchmarks.measure import parser
 
 BENCHMARKS = (
-    *("nightly", "year", "harmonize", "anonymize"),
+    *("nightly", "dag", "commands", "year", "harmonize", "anonymize"),
     *("synthesize", "synthesize_gate", "synthesize_codes", "study", "compare", "paper_b"),
 )
 

@@ -20,6 +20,7 @@ from pipeline.demo.hospital import Hospital
 from pipeline.harmonize import harmonize, load_mapping
 from pipeline.postgres.cluster import Cluster
 from pipeline.postgres.database import connect
+from pipeline.postgres.migrate import migrate
 
 LABEL = "READMISSION_30_DAYS"
 NEW_STAYS = 50
@@ -64,7 +65,10 @@ def make_home(folder: Path, cluster: Cluster, source: str, effort: str) -> Path:
     write_settings(home, "benchmark", source, str(MAPPING), {"readmission": policy})
     with home.settings_file.open("a") as settings:
         for store in ("ledger", "warehouse"):
-            print(f"\n{store}: {cluster.ensure_database(f'{store}_{effort}')}", file=settings)
+            url = cluster.ensure_database(f"{store}_{effort}")
+            print(f"\n{store}: {url}", file=settings)
+            with connect(url, store) as database:
+                migrate(database, store)
     return home.path
 
 

@@ -14,7 +14,7 @@ from pipeline.demo.timeline import OUTCOMES
 _SYLLABLES = ["ka", "lo", "mi", "ra", "te", "su", "no", "vi", "de", "pa", "zo", "fe"]
 _NAMES = pa.array([f"Sim{a}{b}{c}" for a in _SYLLABLES for b in _SYLLABLES for c in _SYLLABLES])
 _WARDS = pa.array(["Medicine", "Surgery", "Cardiology", "Oncology", "Neurology", "Orthopaedics"])
-_FIRST_PATIENT_ID, _FIRST_ENCOUNTER_ID = 10_000_000, 500_000_000
+FIRST_PATIENT_ID, _FIRST_ENCOUNTER_ID = 10_000_000, 500_000_000
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Changes:
 
     def _patients(self, people: pd.DataFrame) -> pa.Table:
         number = people.index.to_numpy()
-        keys = pa.array(number + _FIRST_PATIENT_ID)
+        keys = pa.array(number + FIRST_PATIENT_ID)
         known = ~people.has_no_sex
         return pa.table(
             {
@@ -59,7 +59,7 @@ class Changes:
                 "sex_m": (~people.is_female & known | people.has_both_sexes).to_numpy(np.int16),
                 "died_on": self._dates(people.died_on),
                 "merged_into": pa.array(
-                    people.merged_into.to_numpy() + _FIRST_PATIENT_ID,
+                    people.merged_into.to_numpy() + FIRST_PATIENT_ID,
                     mask=people.merged_on.to_numpy() > self.night,
                 ),
             }
@@ -105,7 +105,7 @@ class Changes:
     def _opt_outs(self, people: pd.DataFrame) -> pa.Table:
         return pa.table(
             {
-                "patient_id": people.index.to_numpy() + _FIRST_PATIENT_ID,
+                "patient_id": people.index.to_numpy() + FIRST_PATIENT_ID,
                 "received_on": self._dates(people.opted_out_on),
             }
         )
@@ -121,4 +121,4 @@ class Changes:
 
 def _patient_ids(encounters: pd.DataFrame) -> pa.Array:
     patients = encounters.patient.to_numpy(np.int64)
-    return pa.array(patients + _FIRST_PATIENT_ID, mask=patients < 0)
+    return pa.array(patients + FIRST_PATIENT_ID, mask=patients < 0)

@@ -125,9 +125,8 @@ def _reason_to_wait(
         return "There are no new records."
     if run.options.flush or pool.is_due(tally.unreleased, tally.longest_wait, dataset.pool):
         return None
-    return (
-        f"{tally.unreleased:,} records wait in the pool, the oldest for {tally.longest_wait} days."
-    )
+    days = f"{tally.longest_wait} day{'' if tally.longest_wait == 1 else 's'}"
+    return f"{tally.unreleased:,} records wait in the pool, the oldest for {days}."
 
 
 def _choose(

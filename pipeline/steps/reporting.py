@@ -1,10 +1,8 @@
 """Keeps each release's report file in step with the ledger."""
 
-from pathlib import Path
-
-from pipeline.files.writing import replacing
 from pipeline.release import audit, releases
 from pipeline.release.releases import Release
+from pipeline.report.page import write_page
 from pipeline.report.release import render_release
 from pipeline.report.review import Review
 from pipeline.steps.site import Site
@@ -16,9 +14,4 @@ def report_page(site: Site, release: Release) -> str:
 
 
 def rewrite_report(site: Site, release: Release) -> None:
-    write_page(site.home.report_file(release.id), report_page(site, release))
-
-
-def write_page(path: Path, page: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+    write_page(report_page(site, release), site.home.report_file(release.id))

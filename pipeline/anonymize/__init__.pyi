@@ -1,0 +1,9 @@
+from .anonymizer import Anonymized as Anonymized
+from .anonymizer import apply_policy as apply_policy
+from .anonymizer import measure_yardsticks as measure_yardsticks
+from .figures import Figures as Figures
+from .figures import Risk as Risk
+from .policy import MondrianPolicy as MondrianPolicy
+from .policy import PolicyUnmetError as PolicyUnmetError
+from .shorthand import mondrian as mondrian
+from .yardsticks import Yardsticks as Yardsticks

@@ -1,0 +1,9 @@
+from .loading import PRESETS as PRESETS
+from .loading import load_mapping as load_mapping
+from .mapping import Mapping as Mapping
+from .result import Counts as Counts
+from .result import Harmonized as Harmonized
+from .result import SourceKeys as SourceKeys
+from .run import check_mapping as check_mapping
+from .run import harmonize as harmonize
+from .run import read_keys as read_keys
