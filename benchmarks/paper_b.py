@@ -16,6 +16,7 @@ from pipeline.anonymize.values import as_arrow
 from pipeline.evaluate import compare
 from pipeline.evaluate.augmentation import SHARES
 from pipeline.evaluate.comparison_result import Comparison
+from pipeline.evaluate.utility import utility
 from pipeline.synthesize import SynthesisPolicy, fit_generator
 from pipeline.synthesize.policy import ModelName
 
@@ -101,6 +102,15 @@ def mmd_beside_published(runs: Runs) -> Iterator[list[Any]]:
         yield [table, f"{found:z.4f}", f"{published:g}", f"{found - published:+z.4f}"]
 
 
+def real_over_splits(tables: list[datasets.Dataset], splits: int) -> Iterator[list[Any]]:
+    """How much of a difference from the paper is the luck of one split."""
+    for data in tables:
+        parts = (datasets.split(data, seed) for seed in range(splits))
+        found = [utility(train, test, data.target).mean.auroc for train, _, test in parts]
+        figures = (f"{figure:.2f}" for figure in (np.mean(found), min(found), max(found)))
+        yield [data.name, *figures, f"{PUBLISHED_AUROC[data.name][REAL]:.2f}"]
+
+
 def augmented(runs: Runs) -> Iterator[list[Any]]:
     for table, comparisons in runs.items():
         for found in comparisons[0].tables:
@@ -121,6 +131,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     runs = {table.name: run(table, names, samples, arguments.split) for table in tables}
     first = ["Table", "Rows from"]
     print_table("Utility", [*first, *UTILITY, "Published", "Difference"], beside_published(runs))
+    header = ["Table", "Mean", "Lowest", "Highest", "Published"]
+    print_table("AUROC of real rows, by split", header, real_over_splits(tables, 2 * samples))
     print_table("Fidelity", [*first, *FIDELITY], means(runs, FIDELITY))
     print_table(
         "TabDDPM's MMD", ["Table", "MMD", "Published", "Difference"], mmd_beside_published(runs)
