@@ -88,7 +88,7 @@ def test_a_release_that_breaks_k_is_blocked_and_cannot_be_approved(wardflow, sit
     def too_weak(table, policy, **options):
         return sound(table, policy.model_copy(update={"k": 5}), **options)
 
-    monkeypatch.setattr("pipeline.anonymize.anonymizer.apply_policy", too_weak)
+    monkeypatch.setattr("pipeline.anonymize.apply_policy", too_weak)
 
     finished = wardflow("run", "--home", site.home)
 
