@@ -12,11 +12,11 @@ from pipeline.evaluate.columns import (
     Frame,
     conform,
     is_number,
+    refuse_spoilt_numbers,
     require_columns,
     require_patient_keys,
     require_usable,
     row_codes,
-    spoilt_numbers,
 )
 from pipeline.evaluate.folds import patient_ids
 from pipeline.evaluate.identifiers import find_identifiers, left_out
@@ -66,6 +66,7 @@ def align(
     features = _without(real, [*drop, *keys])
     require_usable(features, "The real table")
     require_columns(features, targets, "The target")
+    refuse_spoilt_numbers(features, [*targets, *categorical])
 
     identifiers = find_identifiers(features, [*targets, *categorical], patients)
     # Any two tables may number their rows alike, so only the patient's key and text can tell.
@@ -90,7 +91,7 @@ def align(
             name: list(repeated_identifiers(telling, holdout, table))
             for name, table in given.items()
         },
-        notes=[*left_out(identifiers), *spoilt_numbers(features, categorical)],
+        notes=left_out(identifiers),
     )
 
 

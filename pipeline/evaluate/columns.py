@@ -1,6 +1,6 @@
 """Columns as numbers or codes, read the same way in every table of a comparison."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ Frame = Any  # an Arrow table or a pandas DataFrame
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 2_500
 _ROWS_JUDGED = 1_000
+_CODE = r"^(0\d|[A-Z]\d)"  # as 038 and V57 among diagnoses
 
 
 def require_columns(table: pa.Table, names: Iterable[str], role: str) -> None:
@@ -59,21 +60,19 @@ def _is_plain(column: pa.ChunkedArray) -> bool:
     return True
 
 
-def spoilt_numbers(table: pa.Table, categorical: Collection[str]) -> Iterator[str]:
-    """A note on text columns that are numbers but for a few cells: codes, or typos in a measure."""
-    names = [
-        name
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if column.type == pa.string()
-        and name not in categorical
-        and (pc.mean(looks_like_number(column[:_ROWS_JUDGED])).as_py() or 0) > 0.9
-        and not pc.all(looks_like_number(column)).as_py()
-    ]
-    if names:
-        yield (
-            f"Mostly numbers, but read as text and so as categories: {_quoted(names)}. Correct the "
-            "other cells of a measure, or name a column of codes with --categorical."
-        )
+def refuse_spoilt_numbers(table: pa.Table, categorical: Collection[str]) -> None:
+    """One "<0.5" would turn a measure into categories, or have it left out as free text."""
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.type != pa.string() or name in categorical:
+            continue
+        if (pc.mean(looks_like_number(column[:_ROWS_JUDGED])).as_py() or 0) <= 0.9:
+            continue
+        stray = pc.sum(pc.invert(looks_like_number(column))).as_py()
+        if stray and not pc.any(pc.match_substring_regex(column, _CODE)).as_py():
+            raise WardflowError(
+                f'Column "{name}" holds numbers, but text in {stray:,} of its cells. Correct or '
+                "empty those, or declare the column categorical."
+            )
 
 
 def released_as(name: str, version: pa.Table) -> list[str]:

@@ -20,11 +20,11 @@ from pipeline.evaluate.columns import (
     as_text,
     dense_ids,
     is_number,
+    refuse_spoilt_numbers,
     require_columns,
     require_patient_keys,
     require_usable,
     sample_rows,
-    spoilt_numbers,
 )
 from pipeline.evaluate.folds import patient_ids, patients_per_class, sample_patients
 from pipeline.evaluate.identifiers import find_identifiers, left_out
@@ -67,10 +67,10 @@ def study(
     chosen = _choose_classifiers(classifiers)
     table, keys = _usable_table(as_arrow(frame), target, patients, categorical, drop)
     outcome = Outcome.of(table, target, positive)
+    refuse_spoilt_numbers(table.drop_columns(target), categorical)
     ids = patient_ids(keys, len(table))
     counted = None if keys is None else int(ids.max()) + 1
     features, sets, notes = _choose_columns(table, target, qi_sets, categorical, counted)
-    notes += spoilt_numbers(table.drop_columns(target), categorical)
     table = table.select([*features, target])
     ks = study_plan.choose_ks(ks, int(ids.max()) + 1, len(sets))
     rows = _rows_to_score(table, outcome, ids, folds, max_rows, seed)

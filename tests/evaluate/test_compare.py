@@ -137,12 +137,14 @@ def test_one_column_is_enough():
     assert (table.fidelity.shape, table.fidelity.trend) == (pytest.approx(5), None)
 
 
-def test_a_typo_that_turns_a_measure_into_text_is_pointed_out(stays, replaced):
-    real = replaced(stays(20), "age", ["4O", *map(str, range(19))])
-    result = compare(real, stays(20, seed=2), stays(20, seed=1))
-    assert 'as categories: "age"' in result.notes[0]
-    padded = replaced(stays(20), "age", [f"{age:03}" for age in range(20)])
-    assert "as categories" not in compare(padded, stays(20, seed=2), stays(20, seed=1)).notes[0]
+def test_a_typo_in_a_measure_is_refused_but_codes_are_not(stays, replaced):
+    def compared(first, **options):
+        real = replaced(stays(20), "age", [first, *map(str, range(19))])
+        return compare(real, stays(20, seed=2), stays(20, seed=1), **options)
+
+    with pytest.raises(WardflowError, match='"age" holds numbers, but text in 1 of its cells'):
+        compared("4O")
+    assert compared("4O", categorical=["age"]).columns == compared("V57").columns == 5
 
 
 def test_mismatched_columns_are_named(stays):

@@ -103,6 +103,7 @@ def _read(path: Path, **how: Any) -> "pa.Table":
     import pyarrow as pa
     import pyarrow.compute as pc
 
+    from pipeline.evaluate.columns import MAX_ROWS
     from pipeline.files import read_table
 
     def compact(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -112,7 +113,7 @@ def _read(path: Path, **how: Any) -> "pa.Table":
         return column.cast(pa.int8()) if small else column
 
     log.info("Reading %s", path)
-    table = read_table(path, **how)
+    table = read_table(path, max_rows=MAX_ROWS, **how)
     table = pa.table([compact(column) for column in table.columns], names=table.column_names)
     pa.default_memory_pool().release_unused()
     return table

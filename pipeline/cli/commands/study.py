@@ -70,6 +70,7 @@ def study(
     If it is interrupted, run the same command again: it goes on where it stopped.
     """
     from pipeline import evaluate
+    from pipeline.evaluate.columns import MAX_ROWS
     from pipeline.files import read_table
 
     given = _input(source, results, target)
@@ -84,7 +85,11 @@ def study(
         ks = _whole_numbers(k)
         log.info("Reading %s", given)
         table = read_table(
-            given, text=[*codes, *([patient] if patient else [])], names=named, options=files
+            given,
+            text=[*codes, *([patient] if patient else [])],
+            names=named,
+            options=files,
+            max_rows=MAX_ROWS,
         )
         result = evaluate.study(
             table,
