@@ -84,6 +84,8 @@ def distinct_values(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     """The values that occur, and each row's index among them: -1 for missing."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
+    if pa.types.is_float16(column.type):  # Arrow cannot compute with it
+        column = column.cast(pa.float32())
     if pa.types.is_floating(column.type):
         # Adding zero makes -0.0 and 0.0 one value.
         column = pc.if_else(pc.is_nan(column), None, pc.add(column, pa.scalar(0, column.type)))

@@ -1,20 +1,6 @@
-"""What a table is still good for after anonymization or synthesis.
+"""What a table is still good for after anonymization or synthesis."""
 
-Names load on first use, so that importing the package does not wait for PyTorch.
-"""
+import lazy_loader
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from pipeline.evaluate.comparison import compare as compare
-    from pipeline.evaluate.score_table import study_results as study_results
-    from pipeline.evaluate.sweep import study as study
-
-_MODULES = {"compare": "comparison", "study": "sweep", "study_results": "score_table"}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# The names in __init__.pyi load on first use, so a light module does not wait for PyTorch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

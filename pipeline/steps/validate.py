@@ -7,11 +7,12 @@ from pipeline.release import approval, members, releases, runs
 from pipeline.release.durable import write_durably
 from pipeline.release.releases import RELEASED, Proposal, Release
 from pipeline.release.runs import Run
+from pipeline.report.page import write_page
 from pipeline.report.release import render_release
 from pipeline.report.review import Review
 from pipeline.steps.candidate import Candidate, read_candidate
 from pipeline.steps.handover import Handover
-from pipeline.steps.reporting import rewrite_report, write_page
+from pipeline.steps.reporting import rewrite_report
 from pipeline.steps.site import Site
 from pipeline.steps.step import step
 
@@ -33,7 +34,7 @@ def validate(site: Site, run: Run) -> Run:
         proposal = _proposal(site, run, candidate, review, blocked=bool(failures))
         if run.options.dry_run:
             report = site.home.report_file(dry_run_id(run))
-            write_page(report, render_release(proposal, review, [], dry_run=True))
+            write_page(render_release(proposal, review, [], dry_run=True), report)
         else:
             release = _enter(site, proposal, review, candidate, handover)
             run = runs.update(ledger, run, release_id=release.id)

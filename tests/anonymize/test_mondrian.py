@@ -242,3 +242,11 @@ def test_reading_a_policy_loads_no_heavy_library():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
     assert not {"numba", "numpy", "pandas", "pyarrow", "sklearn"} & set(loaded)
+
+
+def test_half_precision_numbers_are_numbers():
+    table = pa.table({"dose": np.float16([1, 1, 2.5, 2.5]), "level": np.float16([0, 1, 0, 1])})
+
+    released = mondrian(table, qi=["dose"], sensitive=["level"], k=2, l=2, top_coding=False).table
+
+    assert released["dose_max"].to_pylist() == [1, 1, 2.5, 2.5]
