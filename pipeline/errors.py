@@ -42,8 +42,6 @@ def without_patient_values() -> Iterator[None]:
         _stop_if_interrupted()
     except WardflowError as error:
         raise error from None
-    except MemoryError:
-        raise WardflowError("Out of memory. Use a larger machine or a smaller table.") from None
     except Exception as error:
         raise WardflowError(_describe_foreign(error)) from None
 
@@ -54,6 +52,10 @@ def _stop_if_interrupted() -> None:
 
 
 def _describe_foreign(error: Exception) -> str:
+    # DuckDB and PyTorch have errors of their own for it.
+    kind = f"{type(error).__name__} {str(error)[:200]}"
+    if isinstance(error, MemoryError) or "OutOfMemory" in kind or "can't allocate memory" in kind:
+        return "Out of memory. Use a larger machine or a smaller table."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     frames = traceback.extract_tb(error.__traceback__)

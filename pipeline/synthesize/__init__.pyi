@@ -1,0 +1,13 @@
+from .api import Synthesized as Synthesized
+from .api import synthesize as synthesize
+from .errors import GateFailedError as GateFailedError
+from .errors import TooFewPatientsError as TooFewPatientsError
+from .figures import FitFigures as FitFigures
+from .figures import GateResult as GateResult
+from .fitting import Fitted as Fitted
+from .fitting import fit_generator as fit_generator
+from .gate import run_gate as run_gate
+from .generator import Generator as Generator
+from .generator import load_generator as load_generator
+from .patients import Role as Role
+from .policy import SynthesisPolicy as SynthesisPolicy
