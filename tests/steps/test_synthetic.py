@@ -3,7 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.synthesize import Role, load_generator
+from pipeline import synthesize
+from pipeline.synthesize import Generator, Role, load_generator
 from tests.hospital import policy, rows, value
 
 SYNTHETIC = "readmission_synthetic"
@@ -12,12 +13,11 @@ SYNTHETIC = "readmission_synthetic"
 @pytest.fixture(autouse=True)
 def fixed_luck(monkeypatch):
     """The gate is a statistical test, so the holdouts and the generator's draws are pinned."""
-    import pipeline.synthesize.fitting as fitting
-    from pipeline.synthesize.generator import Generator
-
-    fit, sample = fitting.fit_generator, Generator.sample
+    fit, sample = synthesize.fit_generator, Generator.sample
     monkeypatch.setenv("WARDFLOW_KEY", "k" * 32)
-    monkeypatch.setattr(fitting, "fit_generator", lambda *a, **options: fit(*a, **options, seed=0))
+    monkeypatch.setattr(
+        synthesize, "fit_generator", lambda *a, **options: fit(*a, **options, seed=0)
+    )
     monkeypatch.setattr(Generator, "sample", lambda self, rows, seed=0: sample(self, rows, seed))
 
 
@@ -45,9 +45,7 @@ def test_a_synthetic_dataset_is_one_sample_until_a_refit_replaces_it_whole(wardf
 
 
 def test_a_generator_that_copies_its_training_rows_releases_nothing(wardflow, site, monkeypatch):
-    import pipeline.synthesize.fitting as fitting
-
-    fit = fitting.fit_generator
+    fit = synthesize.fit_generator
 
     def fit_a_copier(table, policy, **options):
         fitted = fit(table, policy, **options)
@@ -55,7 +53,7 @@ def test_a_generator_that_copies_its_training_rows_releases_nothing(wardflow, si
         monkeypatch.setattr(type(fitted.generator), "sample", lambda *arguments: copies)
         return fitted
 
-    monkeypatch.setattr(fitting, "fit_generator", fit_a_copier)
+    monkeypatch.setattr(synthesize, "fit_generator", fit_a_copier)
     site.configure_dataset(SYNTHETIC, policy=policy(SYNTHETIC, rows=400))
 
     finished = wardflow("run", SYNTHETIC, "--home", site.home)
