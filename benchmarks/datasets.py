@@ -1,12 +1,6 @@
 """The public tables that the benchmarks use, read from a folder of the user's own downloads.
 
-    adult/adult.data, adult/adult.test            Becker and Kohavi 1996, UCI
-    diabetes130/diabetic_data.csv                 Strack and others 2014, UCI
-    pima/diabetes.csv                             Smith and others 1988, NIDDK
-    ilpd/ilpd.csv                                 Ramana and Venkateswarlu 2012, UCI
-    stroke/healthcare-dataset-stroke-data.csv     fedesoriano 2021, Kaggle
-
-Any of the files may be gzipped.
+docs/benchmarks/README.md lists the files and their authors.
 """
 
 from collections.abc import Callable
