@@ -34,16 +34,13 @@ def without_patient_values() -> Iterator[None]:
     of causes that a traceback would print.
     """
     try:
-        try:
-            yield
-        except Exception:
-            _stop_if_interrupted()
-            raise
-        _stop_if_interrupted()
-    except WardflowError as error:
-        raise error from None
+        yield
     except Exception as error:
+        _stop_if_interrupted()
+        if isinstance(error, WardflowError):
+            raise error from None
         raise WardflowError(_describe_foreign(error)) from None
+    _stop_if_interrupted()
 
 
 def _stop_if_interrupted() -> None:

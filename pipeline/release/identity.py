@@ -67,14 +67,15 @@ def erased_patients(ledger: Database) -> Hashes:
 
 def bar(ledger: Database, patients: Hashes) -> Hashes:
     """Keep these patients out of every later release, and return all their keys' hashes."""
-    successors = _reach(patients, *_known_merges(ledger))
+    merged_away, merged_into = _known_merges(ledger)
+    successors = _reach(patients, merged_away, merged_into)
     new = successors[~is_in(successors, erased_patients(ledger))]
     if len(new):
         ledger.execute(
             "insert into ledger.erased select unnest($1::bigint[]) on conflict do nothing",
             new.tolist(),
         )
-    return with_aliases(ledger, successors)
+    return _reach(successors, merged_into, merged_away)
 
 
 def with_aliases(ledger: Database, patients: Hashes) -> Hashes:

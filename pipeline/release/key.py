@@ -45,7 +45,8 @@ class Key:
         """A digest of each row, as the wrapping sum of its cells' hashes."""
         total = np.zeros(table.num_rows, np.int64)
         for name, column in zip(table.column_names, table.columns, strict=True):
-            cells = _encoded(column)
+            # Encoded, so that each distinct value is turned into text and hashed once.
+            cells = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
             total += self._hash(cells.dictionary, f"content {name}")[cells.indices.to_numpy()]
         return total
 
@@ -68,11 +69,6 @@ def _plain_spelling(keys: pa.StringArray) -> pa.StringArray:
             plain, unusual, pc.replace_substring_regex(text, r" |\.0+$", "")
         )
     return pc.ascii_ltrim(plain, "0")
-
-
-def _encoded(values: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
-    """So that each distinct value is turned into text and hashed once."""
-    return pc.dictionary_encode(_chunked(values).combine_chunks(), null_encoding="encode")
 
 
 def _chunked(values: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.harmonize import Harmonized, SourceKeys
+from pipeline.harmonize.diagnoses import one_key_each
 from pipeline.release.hashes import Hashes, Mask, column, numbered
 from pipeline.release.key import Key
 
@@ -105,5 +106,4 @@ def _row_keys(harmonized: Harmonized, contents: Hashes) -> pa.ListArray:
     if harmonized.records is not None:
         return harmonized.records
     # A row without a key is known by its values, and equal rows by their turn.
-    keys = pa.array(numbered(contents)).cast(pa.string())
-    return pa.ListArray.from_arrays(np.arange(len(keys) + 1, dtype=np.int32), keys)
+    return one_key_each(pa.array(numbered(contents)).cast(pa.string()))

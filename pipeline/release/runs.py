@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from pipeline.postgres.database import Database
+from pipeline.release.releases import RELEASED
 from pipeline.validate.finding import Finding
 
 Outcome = Literal[
@@ -106,8 +107,8 @@ def last_accepted(ledger: Database, dataset: str) -> Run | None:
 
 def baseline(ledger: Database, dataset: str) -> Run | None:
     """The run to compare tonight with. A rebuild skips checks, so it counts only once it is out."""
-    is_unfinished = """
-        select state not in ('loading', 'loaded', 'withdrawn', 'replaced') and replaces_earlier
+    is_unfinished = f"""
+        select state <> all('{{{",".join(RELEASED)}}}') and replaces_earlier
         from ledger.releases where releases.id = runs.release_id
     """
     is_rebuild = "options ->> 'rebuild' = 'true'"

@@ -70,10 +70,8 @@ def hold_against_ledger(site: Site, snapshot: Snapshot) -> Reconciled:
 def settle_again(site: Site, run: Run, work: Path) -> Settled:
     """Only opt-outs and merges can touch a release that is already made, so keys are enough."""
     name = run.dataset
-    mapping, policy_digest = (
-        _checked_mapping(site, name),
-        site.settings.dataset(name).policy_digest(),
-    )
+    mapping = _checked_mapping(site, name)
+    policy_digest = site.settings.dataset(name).policy_digest()
     key, opt_outs = site.key, read_opt_outs(site)
     log.info("%s: looking for new opt-outs and merges", name)
     identities = hash_identities(read_keys(**_reading(site, run, mapping, work)), opt_outs, key)
